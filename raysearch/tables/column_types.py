@@ -37,6 +37,7 @@ class Column:
     stray_rows: tuple[int, ...] = ()  # the first few cells that are not numbers or dates
     stray_is_missing: bool = False  # in later tables too; otherwise such a cell is refused
     day_first: bool | None = None
+    decimal: str | None = None
     keep_case: bool = False
 
 
@@ -69,7 +70,7 @@ def decide(name: str, cells: pa.Array, *, declared_categorical: bool, decimal: s
         return replace(as_categorical(name, cells), remark="has leading zeros, so it is read as categories")
     if numbers.unsure:
         raise unsure_number(numbers.unsure, name, table)
-    column = _quantity(name, "numeric", numbers, cells)
+    column = replace(_quantity(name, "numeric", numbers, cells), decimal=decimal)
     if _INDEX_NAME.fullmatch(name):
         return replace(column, reason="row numbers")
     if whole and len(finite) >= 20 and np.abs(finite).max() < 2**63:
@@ -85,7 +86,7 @@ def as_numeric(name: str, cells: pa.Array, *, decimal: str | None, table: str) -
     numbers = read_numbers(cells, decimal)
     if numbers.unsure:
         raise unsure_number(numbers.unsure, name, table)
-    return replace(_quantity(name, "numeric", numbers, cells), stray_is_missing=True)
+    return replace(_quantity(name, "numeric", numbers, cells), stray_is_missing=True, decimal=decimal)
 
 
 def as_categorical(name: str, cells: pa.Array, *, asked_for: bool = False) -> Column:

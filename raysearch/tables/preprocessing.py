@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from raysearch.errors import InputError
 from raysearch.tables.cells import to_cells
 from raysearch.tables.columns import ColumnPlan
-from raysearch.tables.dates import read_dates, shows_day_first, unsure_date
 from raysearch.tables.features import WILD_Z_LIMIT, OneHot, Scaled, moments, without_wild_cells, z_scores
-from raysearch.tables.names import are_positions, distinct_names, listed, locate, quoted
-from raysearch.tables.numbers import decimal_mark, read_numbers, unsure_number
+from raysearch.tables.names import are_positions, distinct_names, listed, locate
+from raysearch.tables.notation import Notation, decide_notation, read_quantities
 
 FORMAT = 1
 MAX_INPUTS = 200_000
@@ -34,6 +33,7 @@ class Preprocessor:
     ids: tuple[str, ...] = ()
     decimal: str | None = None
     unnamed_columns: int | None = None  # how many the training table had, if they were called 0, 1, 2, ...
+    notation: Notation | None = None  # of the one table that this copy is `adapted` to; never saved
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, plan: ColumnPlan) -> "Preprocessor":
@@ -63,14 +63,14 @@ class Preprocessor:
                 f"{MAX_INPUTS:,}. Leave out some categorical columns."
             )
         unnamed = frame.shape[1] if are_positions(frame.columns) else None
-        unscaled = cls(tuple(features), plan.ids, plan.decimal, unnamed).adapted(frame)
+        unscaled = cls(tuple(features), plan.ids, plan.decimal, unnamed, Notation.of_plan(used))
         for slab, values in unscaled._quantities(frame, positions, "the table", Counter()):
             usual = values if plan.verbatim else without_wild_cells(values)
             has_wild = [lost.any() for lost in np.isfinite(values) & np.isnan(usual)]
             for (index, feature), mean, scale, wild in zip(slab, *moments(usual), has_wild, strict=True):
                 limit = WILD_Z_LIMIT if wild else feature.limit
                 features[index] = replace(feature, mean=float(mean), scale=float(scale), limit=limit)
-        return replace(unscaled, features=tuple(features))
+        return replace(unscaled, features=tuple(features), notation=None)
 
     @property
     def columns(self) -> list[str]:
@@ -114,24 +114,18 @@ class Preprocessor:
     ) -> Iterator[NDArray[np.float32]]:
         """`transform`, in pieces small enough to be mapped to `width` outputs. A table without rows gives one."""
         step = max(1, STEP_VALUES // max(len(self.source), width))
-        whole = self.adapted(frame, name=name) if len(frame) > step else self
+        whole = self.adapted(frame, name=name)
         for start in range(0, max(1, len(frame)), step):
             yield whole.transform(frame.iloc[start : start + step], name=name, unknown=unknown)
 
-    def adapted(self, frame: pd.DataFrame, *, name: str = "the table") -> "Preprocessor":
-        """A copy that expects the decimal mark and the order of day and month that this table shows, if it does."""
-        features, text = list(self.features), []
-        stored_as_numbers = _stored_as_numbers(frame)
-        for index, (feature, position) in enumerate(zip(features, _positions(self.columns, frame, name), strict=True)):
-            if isinstance(feature, OneHot) or stored_as_numbers[position]:
-                continue
-            if feature.kind == "numeric":
-                text.append(position)
-            elif (day_first := shows_day_first(to_cells(frame.iloc[:, position]))) is not None:
-                features[index] = replace(feature, day_first=day_first)
-        # A few hundred columns show the mark as well as thousands do.
-        decimal = decimal_mark(to_cells(frame.iloc[:, position]) for position in text[:: len(text) // 500 + 1])
-        return replace(self, features=tuple(features), decimal=decimal or self.decimal)
+    def adapted(self, frame: pd.DataFrame, *, name: str = "the table", decimal: str | None = None) -> "Preprocessor":
+        """Return a copy that reads any rows of this table in the notation of the whole. `decimal` is the option."""
+        if self.notation is not None:
+            return self
+        scaled = [feature for feature in self.features if isinstance(feature, Scaled)]
+        columns = frame.iloc[:, _positions([feature.name for feature in scaled], frame, name)]
+        notation = decide_notation(columns, scaled, trained=self.decimal, decimal=decimal, table=name)
+        return replace(self, notation=notation)
 
     def to_json(self) -> dict[str, Any]:
         columns = [
@@ -164,34 +158,12 @@ class Preprocessor:
     ) -> Iterator[tuple[list[tuple[int, Scaled]], NDArray[np.float64]]]:
         """Numeric and date columns as (columns, rows), in slabs: few steps if wide, little memory if long."""
         scaled = [(index, feature) for index, feature in enumerate(self.features) if isinstance(feature, Scaled)]
-        stored_as_numbers = _stored_as_numbers(frame)
+        assert self.notation is not None
         step = max(1, _SLAB_CELLS // max(1, len(frame)))
         for start in range(0, len(scaled), step):
             slab = scaled[start : start + step]
-            where = np.array([positions[index] for index, _ in slab])
-            ready = stored_as_numbers[where] & np.array([feature.kind == "numeric" for _, feature in slab])
-            values = np.empty((len(slab), len(frame)))
-            values[ready] = frame.iloc[:, where[ready]].to_numpy(np.float64).T
-            for row, (_, column) in zip(np.flatnonzero(~ready), frame.iloc[:, where[~ready]].items(), strict=True):
-                values[row] = self._read(slab[row][1], column, table, unknown)
-            yield slab, values
-
-    def _read(self, feature: Scaled, column: pd.Series, table: str, unknown: Counter[str]) -> NDArray[np.float64]:
-        cells, dated = to_cells(column), feature.kind == "date"
-        read = read_dates(cells, feature.day_first) if dated else read_numbers(cells, self.decimal)
-        if read.unsure:
-            raise (unsure_date if dated else unsure_number)(read.unsure, feature.name, table)
-        if read.stray.any():
-            if not feature.stray_is_missing:
-                row = int(read.stray.argmax())
-                number = (column.index.start if isinstance(column.index, pd.RangeIndex) else 0) + row + 1
-                raise InputError(
-                    f"in {table}, row {number:,} of column {quoted(feature.name)} holds {quoted(str(cells[row]))}, "
-                    f"but the encoder was trained on {'dates' if dated else 'numbers'} there. "
-                    "Correct the cell or leave it empty."
-                )
-            unknown[feature.name] += int(read.stray.sum())
-        return read.values
+            columns, features = frame.iloc[:, [positions[index] for index, _ in slab]], [each for _, each in slab]
+            yield slab, read_quantities(columns, features, self.notation, table=table, unknown=unknown)
 
 
 def describe_unknown(unknown: Counter[str], table: str) -> str:
@@ -205,7 +177,3 @@ def describe_unknown(unknown: Counter[str], table: str) -> str:
 def _positions(wanted: Sequence[str], frame: pd.DataFrame, table: str) -> list[int]:
     names = distinct_names(frame.columns.tolist(), table)
     return locate(wanted, names, table=table, why="which the encoder was trained on")
-
-
-def _stored_as_numbers(frame: pd.DataFrame) -> NDArray[np.bool_]:
-    return np.array([isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes], dtype=bool)

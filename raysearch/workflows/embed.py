@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from raysearch.errors import InputError
 from raysearch.runs.embedding import output_names
 from raysearch.runs.encoder import SavedEncoder
 from raysearch.tables.names import listed, locate
-from raysearch.tables.numbers import checked_mark
 from raysearch.tables.preprocessing import describe_unknown
 from raysearch.tables.reading import read_batches, to_frame
 from raysearch.tables.writing import check_output, write_batches
@@ -39,8 +37,6 @@ def embed(run: Path, table: Path, output: Path, *, decimal: str | None = None) -
 
 def _embedded(encoder: SavedEncoder, table: Path, decimal: str | None, unknown: Counter[str]) -> Iterator[pa.Table]:
     preprocessor, name = encoder.preprocessor, str(table)
-    if decimal:
-        preprocessor = replace(preprocessor, decimal=checked_mark(decimal))
     ids, outputs = list(preprocessor.ids), output_names(encoder)
     if clashing := sorted(set(ids) & set(outputs)):
         raise InputError(
@@ -53,8 +49,7 @@ def _embedded(encoder: SavedEncoder, table: Path, decimal: str | None, unknown: 
         columns = locate(preprocessor.columns, batch.column_names, table=name, why="which the encoder was trained on")
         carried = batch.select(locate(ids, batch.column_names, table=name, why="which was named in --id"))
         frame = to_frame(batch.select(columns)).set_axis(pd.RangeIndex(done, done + len(batch)))
-        # What earlier rows showed of their decimal mark and date order still holds in a batch that shows neither.
-        preprocessor = preprocessor.adapted(frame, name=name)
+        preprocessor = preprocessor.adapted(frame, name=name, decimal=decimal)
         schema = pa.schema([*zip(ids, carried.schema.types, strict=True), *fields])
         for matrix in preprocessor.in_steps(frame, width=encoder.width, name=name, unknown=unknown):
             yield pa.table([*carried[: len(matrix)].columns, *_by_column(encoder, matrix)], schema=schema)

@@ -1,7 +1,7 @@
 """`evaluate`: whether a run's embedding helps to predict a labelled column."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import count_seen
 from raysearch.tables.names import listed, locate, quoted
-from raysearch.tables.numbers import checked_mark
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.reading import read_table
 
@@ -80,9 +79,8 @@ def evaluate(
 ) -> Evaluation:
     encoder, frame = SavedEncoder.load(run), read_table(table)
     name = _target_column(target, list(frame.columns), encoder.preprocessor, str(table))
-    preprocessor = replace(encoder.preprocessor, decimal=checked_mark(decimal) or encoder.preprocessor.decimal)
-    preprocessor = preprocessor.adapted(frame, name=str(table))
-    found = read_target(frame[name], name, task=task, decimal=preprocessor.decimal, table=str(table))
+    preprocessor = encoder.preprocessor.adapted(frame, name=str(table), decimal=decimal)
+    found = read_target(frame[name], name, task=task, decimal=decimal or preprocessor.decimal, table=str(table))
 
     n_inputs, n_classes = len(preprocessor.source), found.n_classes
     kept = sample_rows(found.values, n_classes, max_rows or affordable_rows(n_inputs, n_classes), seed)
