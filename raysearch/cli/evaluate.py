@@ -9,7 +9,7 @@ import typer
 from raysearch.cli import tables
 
 if TYPE_CHECKING:
-    from raysearch.evaluation.folds import Interval
+    from raysearch.prediction.folds import Interval
     from raysearch.workflows.evaluate import Evaluation
 
 
@@ -38,9 +38,9 @@ def evaluate(
 
 
 def _as_text(found: "Evaluation") -> str:
-    from raysearch.evaluation.comparison import CONTENDERS
-    from raysearch.evaluation.folds import N_FOLDS
-    from raysearch.evaluation.verdict import METRIC_NAMES
+    from raysearch.prediction.comparison import CONTENDERS
+    from raysearch.prediction.folds import N_FOLDS
+    from raysearch.prediction.verdict import METRIC_NAMES
     from raysearch.tables.names import quoted
 
     comparison, standings = found.comparison, found.comparison.standings

@@ -11,11 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.evaluation.comparison import CONTENDERS, Comparison, affordable_rows, compare, sample_rows
-from raysearch.evaluation.folds import N_FOLDS
-from raysearch.evaluation.learners import max_tree_inputs
-from raysearch.evaluation.targets import Target, Task, read_target
-from raysearch.evaluation.verdict import Verdict, verdict_on
+from raysearch.prediction.comparison import CONTENDERS, Comparison, affordable_rows, compare, sample_rows
+from raysearch.prediction.folds import N_FOLDS
+from raysearch.prediction.rivals import max_tree_inputs
+from raysearch.prediction.targets import Target, Task, read_target
+from raysearch.prediction.verdict import Verdict, verdict_on
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods.control import ControlCandidate

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture(autouse=True)
 def one_draw_of_folds(monkeypatch):
-    monkeypatch.setattr("raysearch.evaluation.comparison.MAX_REPEATS", 1)
+    monkeypatch.setattr("raysearch.prediction.comparison.MAX_REPEATS", 1)
 
 
 def test_classes_as_json_with_the_rows_that_pretraining_saw(tmp_path, capsys):

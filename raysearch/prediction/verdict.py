@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from raysearch.evaluation.comparison import Comparison, Metric
+from raysearch.prediction.comparison import Comparison, Metric
 
 METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "r2": "R\N{SUPERSCRIPT TWO}"}
 _RAW = {"raw_linear": "a linear model", "raw_trees": "boosted trees"}

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.evaluation.folds import N_FOLDS
+from raysearch.prediction.folds import N_FOLDS
 from raysearch.tables.cells import categories, to_cells
 from raysearch.tables.column_types import Column, decide
 from raysearch.tables.names import listed, quoted

@@ -3,10 +3,10 @@ import pytest
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.preprocessing import scale
 
-from raysearch.evaluation import learners
-from raysearch.evaluation.comparison import CONTENDERS, Comparison, Standing, compare, sample_rows
-from raysearch.evaluation.folds import Interval, folds, label_counts
-from raysearch.evaluation.verdict import verdict_on
+from raysearch.prediction import rivals
+from raysearch.prediction.comparison import CONTENDERS, Comparison, Standing, compare, sample_rows
+from raysearch.prediction.folds import Interval, folds, label_counts
+from raysearch.prediction.verdict import verdict_on
 
 pytestmark = pytest.mark.filterwarnings("error")
 WINE, CULTIVAR = scale(load_wine().data), load_wine().target
@@ -50,8 +50,8 @@ def test_all_contenders_learn_from_the_same_rows_and_never_from_scored_ones(monk
         np.testing.assert_array_equal(labels, PROGRESSION[known[:, 0]])
         return PROGRESSION[new[:, 0]]
 
-    monkeypatch.setattr(learners, "linear", spy)
-    monkeypatch.setattr(learners, "trees", spy)
+    monkeypatch.setattr(rivals, "linear", spy)
+    monkeypatch.setattr(rivals, "trees", spy)
     rows = np.arange(len(PROGRESSION))[:, None]
     few, full = compare(rows, rows, rows, PROGRESSION, 0, seed=0).standings
     assert not any(known & new for known, new in calls)
@@ -63,7 +63,7 @@ def test_all_contenders_learn_from_the_same_rows_and_never_from_scored_ones(monk
 @pytest.mark.parametrize(("rows", "labels", "n_classes"), [(WINE, CULTIVAR, 3), (PATIENTS, PROGRESSION, 0)])
 def test_the_linear_model_ignores_scale_width_and_the_other_scored_rows(rows, labels, n_classes):
     def predict(features, new=slice(1, None, 4)):
-        return learners.linear(features[::4], labels[::4], features[new], n_classes)
+        return rivals.linear(features[::4], labels[::4], features[new], n_classes)
 
     plain, close = predict(rows), {"atol": 0.02, "rtol": 1e-3}
     np.testing.assert_allclose(predict(rows * 1e-3 + 5), plain, **close)
@@ -73,20 +73,20 @@ def test_the_linear_model_ignores_scale_width_and_the_other_scored_rows(rows, la
 
 def test_the_penalty_is_strong_on_noise_and_weak_on_signal():
     shuffled = np.random.default_rng(0).permutation(CULTIVAR)
-    assert learners.linear(WINE, shuffled, WINE, 3).max() < 0.6
-    assert np.median(learners.linear(WINE, CULTIVAR, WINE, 3).max(axis=1)) > 0.95
+    assert rivals.linear(WINE, shuffled, WINE, 3).max() < 0.6
+    assert np.median(rivals.linear(WINE, CULTIVAR, WINE, 3).max(axis=1)) > 0.95
 
 
 def test_the_linear_model_takes_a_class_of_one_row_and_a_constant_embedding():
     known = [*range(30), 177]
-    assert learners.linear(WINE[known], CULTIVAR[known] // 2, WINE[:5], 2).argmax(axis=1).tolist() == [0] * 5
-    assert learners.linear(np.ones((4, 3)), np.array([0, 1, 1, 1]), np.ones((1, 3)), 2).tolist() == [[0.25, 0.75]]
+    assert rivals.linear(WINE[known], CULTIVAR[known] // 2, WINE[:5], 2).argmax(axis=1).tolist() == [0] * 5
+    assert rivals.linear(np.ones((4, 3)), np.array([0, 1, 1, 1]), np.ones((1, 3)), 2).tolist() == [[0.25, 0.75]]
 
 
 def test_trees_on_a_wide_table_keep_the_columns_that_matter(monkeypatch):
-    monkeypatch.setattr(learners, "max_tree_inputs", lambda n_classes: 5)
+    monkeypatch.setattr(rivals, "max_tree_inputs", lambda n_classes: 5)
     wide, labels = np.column_stack([np.zeros((len(WINE), 50)), WINE]), (CULTIVAR == 0).astype(int)
-    assert (learners.trees(wide[::2], labels[::2], wide[1::2], 2).argmax(axis=1) == labels[1::2]).mean() > 0.9
+    assert (rivals.trees(wide[::2], labels[::2], wide[1::2], 2).argmax(axis=1) == labels[1::2]).mean() > 0.9
 
 
 def standing(n_labels, *means):

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_diabetes, load_digits, load_wine
 
 from raysearch.errors import InputError
-from raysearch.evaluation.targets import read_target
+from raysearch.prediction.targets import read_target
 
 WINE, DIGITS = pd.Series(load_wine().target), pd.Series(load_digits().target)
 PROGRESSION = pd.Series(load_diabetes().target)

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from raysearch.evaluation import learners
-from raysearch.evaluation.folds import N_FOLDS, Interval, Rows, folds, label_counts, shuffled_evenly
-from raysearch.evaluation.learners import Array, n_outputs
+from raysearch.prediction import rivals
+from raysearch.prediction.folds import N_FOLDS, Interval, Rows, folds, label_counts, shuffled_evenly
+from raysearch.prediction.rivals import Array, n_outputs
 
 Metric = Literal["accuracy", "roc_auc", "r2"]
 
@@ -74,11 +74,11 @@ def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> Rows:
 def compare(embedding: Array, raw: Array, untrained: Array, labels: Array, n_classes: int, seed: int) -> Comparison:
     """The first three are (rows, columns) of the same rows. `n_classes` is 0 in a regression."""
     contenders = {
-        "embedding": (embedding, learners.linear),
-        "raw_linear": (raw, learners.linear),
-        "raw_trees": (raw, learners.trees),
-        "untrained": (untrained, learners.linear),
-        "guess": (raw[:, :0], learners.guess),
+        "embedding": (embedding, rivals.linear),
+        "raw_linear": (raw, rivals.linear),
+        "raw_trees": (raw, rivals.trees),
+        "untrained": (untrained, rivals.linear),
+        "guess": (raw[:, :0], rivals.guess),
     }
     metric = _metric_for(labels, n_classes)
     # Repeats narrow the intervals, which small tables need and can afford.
