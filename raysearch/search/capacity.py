@@ -1,6 +1,7 @@
 """The nodes that a cluster has, or that its autoscaler may launch."""
 
 import logging
+import math
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,13 +9,10 @@ from typing import Any, NamedTuple
 import ray
 import yaml
 
-from raysearch.errors import RaysearchError
+from raysearch.search import scaling
+from raysearch.search.scaling import HEAD_RESOURCE, WorkerWait, on_head
 
 logger = logging.getLogger(__name__)
-
-# A worker installs torch before it joins.
-JOIN_SECONDS = 15 * 60
-_HEAD = "node:__internal_head__"
 
 
 class Node(NamedTuple):
@@ -23,35 +21,37 @@ class Node(NamedTuple):
 
 
 def possible_nodes(*, wait_for_gpus: bool = False) -> list[Node]:
-    """Counting workers that are not up yet keeps a cluster that has scaled to zero from looking like its head.
+    """Return the nodes that are up or may be launched, so that a cluster at zero does not look like its head alone.
 
     A user's own machines declare no resources, so `wait_for_gpus` waits until all have joined or one shows a GPU.
     """
-    config = ray.get(ray.remote(_launcher_config).options(num_cpus=0, resources={_HEAD: 0.001}).remote())
-    deadline, announced = time.monotonic() + JOIN_SECONDS, False
+    config = ray.get(on_head(_launcher_config).remote())
+    wait = None
     while True:
         nodes, n_unseen = count_in(alive_nodes(), config)
         if not (wait_for_gpus and n_unseen) or any(node.gpus for node in nodes):
             return nodes
-        if time.monotonic() >= deadline:
-            raise RaysearchError(
-                f"{n_unseen} of the cluster's workers did not join in {JOIN_SECONDS // 60} minutes, and no other node "
-                "has a GPU. `ray monitor` says why; --gpus-per-trial 0 trains on the CPUs that are there."
-            )
-        if not announced:
-            logger.info("Waiting for %d of the cluster's workers to join; --gpus-per-trial 0 would not.", n_unseen)
-            announced = True
-        time.sleep(1)
+        if wait is None:
+            wait = WorkerWait(f"no node has a GPU, and {n_unseen} of the cluster's workers did not join")
+            message = "Waiting for %d of the cluster's workers to join, for up to %d minutes. %s"
+            logger.info(message, n_unseen, scaling.JOIN_SECONDS // 60, "--gpus-per-trial 0 starts without them.")
+        wait.check()
+        time.sleep(scaling.POLL_SECONDS)
+
+
+def gpus_needed(nodes: list[Node], n_models: int, gpus_per_trial: float | None) -> int:
+    """Return how many of the nodes' GPUs a run can keep busy."""
+    return min(sum(int(node.gpus) for node in nodes), math.ceil(n_models * (gpus_per_trial or 1)))
 
 
 def alive_nodes() -> list[Node]:
-    """The head comes first."""
+    """Return the nodes that are up, the head first."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [_node(resources) for resources in sorted(alive, key=lambda resources: _HEAD not in resources)]
+    return [_node(resources) for resources in sorted(alive, key=lambda resources: HEAD_RESOURCE not in resources)]
 
 
 def count_in(alive: list[Node], config: dict[str, Any]) -> tuple[list[Node], int]:
-    """The most nodes that a `ray up` configuration allows, and how many of them are guesses.
+    """Return the most nodes that a `ray up` configuration allows, and how many of them are guesses.
 
     A worker that is due to join and declares no resources is taken to be like the largest node that is up.
     """

@@ -21,8 +21,6 @@ from raysearch.search.work import Workload
 
 logger = logging.getLogger(__name__)
 
-_PROBE_SECONDS = 30
-
 
 @dataclass(frozen=True)
 class Compute:
@@ -56,15 +54,17 @@ def run_searches(
         # Only now: the session sets variables that Ray reads on import.
         import ray
 
-        from raysearch.search.capacity import possible_nodes
+        from raysearch.search.capacity import gpus_needed, possible_nodes
         from raysearch.search.causes import cause_in
         from raysearch.search.placement import place
+        from raysearch.search.scaling import card_memory
         from raysearch.search.tuning import tune_until_finished
 
         try:
             nodes = possible_nodes(wait_for_gpus=compute.gpus_per_trial != 0)
             matrices = [workload.matrix for workload in workloads.values()]
-            placement = place(candidates, matrices, nodes, _card_memory, compute.gpus_per_trial)
+            n_gpus = gpus_needed(nodes, len(candidates) * len(matrices), compute.gpus_per_trial)
+            placement = place(candidates, matrices, nodes, lambda: card_memory(n_gpus), compute.gpus_per_trial)
             logger.info("Training with %s.", placement.description)
             on_progress(dispatcher.n_done)
             tune_until_finished(dispatcher, workloads, placement, lambda: on_progress(dispatcher.n_done))
@@ -76,21 +76,6 @@ def run_searches(
                 "Finished models are kept, and the same command continues."
             ) from error
     return dispatcher.selections
-
-
-def _card_memory() -> int | None:
-    """Asking is also the demand that makes an autoscaler launch the first worker."""
-    import ray
-
-    from raysearch.search import devices
-    from raysearch.search.capacity import alive_nodes
-
-    answer = ray.remote(devices.card_memory).options(num_gpus=0.01).remote()
-    if not any(node.gpus for node in alive_nodes()):
-        logger.info("Waiting for a GPU worker to be launched, which takes some minutes.")
-    elif not ray.wait([answer], timeout=_PROBE_SECONDS)[0]:
-        logger.info("Waiting for a GPU; `ray status` says what holds them.")
-    return ray.get(answer)
 
 
 def count_devices(compute: Compute) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from raysearch.errors import RaysearchError
+from raysearch.ray_internals import cluster_mode_off, token_loader
 from raysearch.search.environment import environment
 
 _ALWAYS = {
@@ -63,16 +64,10 @@ def _on_main_thread() -> bool:
 def on_loopback() -> Iterator[dict[str, str]]:
     """Keep a Ray that starts in here from the network. Yields the variables to set while its processes start."""
     with environment(_LOOPBACK_ONLY), tempfile.TemporaryDirectory() as home, _token() as token:
-        from ray._private import ray_constants
-
         # Ray asks cloud metadata addresses where it runs, unless this file is in its home.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        # Ray reads the variable on import, which may have happened already.
-        before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        try:
+        with cluster_mode_off():
             yield _ALWAYS | {"HOME": home, "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": token}
-        finally:
-            ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 @contextmanager
@@ -101,9 +96,7 @@ def _embedded() -> Iterator[None]:
 @contextmanager
 def _token() -> Iterator[str]:
     """Ray's processes cannot find the user's token in a temporary home, so they are handed it, or a new one."""
-    from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader
-
-    tokens = AuthenticationTokenLoader.instance()
+    tokens = token_loader()
     with ExitStack() as stack:
         if not tokens.has_token(ignore_auth_mode=True):
             # Or this process would offer the token to a later Ray, which has never heard of it.

@@ -14,11 +14,13 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial
 
+from raysearch.errors import RaysearchError
 from raysearch.search.causes import cause_in
 from raysearch.search.dispatch import Dispatcher
 from raysearch.search.environment import environment
 from raysearch.search.mailbox import open_mailbox
 from raysearch.search.placement import Placement
+from raysearch.search.scaling import WorkerWatch
 from raysearch.search.searcher import Abort, RuleSearcher
 from raysearch.search.trial import PackTrial
 from raysearch.search.work import Workload
@@ -79,7 +81,7 @@ def _fit(searcher: RuleSearcher, placement: Placement, mailbox: Any) -> None:
                 storage_path=storage,
                 verbose=0,
                 progress_reporter=tune.CLIReporter(),  # a notebook's own would leave an empty table in the cell
-                callbacks=[_Watch(searcher)],
+                callbacks=[_Watch(searcher, "GPU" if placement.gpus else "CPU")],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
@@ -88,8 +90,9 @@ def _fit(searcher: RuleSearcher, placement: Placement, mailbox: Any) -> None:
 class _Watch(tune.Callback):
     """Tells the searcher why a trial was lost, and the user when no trial finds a place."""
 
-    def __init__(self, searcher: RuleSearcher) -> None:
+    def __init__(self, searcher: RuleSearcher, resource: str) -> None:
         self._searcher = searcher
+        self._workers = WorkerWatch(resource)
         self._running: set[str] = set()
         self._warn_at = time.monotonic() + SILENT_SECONDS
 
@@ -104,13 +107,17 @@ class _Watch(tune.Callback):
         self._searcher.settle(trial.trial_id, cause_in(Path(trial.error_file).read_text()))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        try:
+            self._workers.check()
+        except RaysearchError as error:
+            raise Abort(error) from None
         if self._running:
             self._warn_at = time.monotonic() + SILENT_SECONDS
         elif time.monotonic() >= self._warn_at:
             self._warn_at = float("inf")
             logger.warning(
                 "No trial is running: the cluster's workers are busy, starting or gone (`ray status` says which). "
-                "The run waits for them; stopping it loses nothing."
+                "Stopping the run loses nothing."
             )
 
 

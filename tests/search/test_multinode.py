@@ -1,5 +1,6 @@
 """A head without a GPU, and workers with logical GPUs that come and go. The tests share the head."""
 
+import json
 import logging
 import os
 import signal
@@ -7,22 +8,26 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter, defaultdict
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import ray
 import torch
 import yaml
+from ray.autoscaler._private.constants import AUTOSCALER_RESOURCE_REQUEST_CHANNEL
 from ray.cluster_utils import Cluster
+from ray.experimental.internal_kv import _internal_kv_get
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.runs.folder import RunFolder
-from raysearch.search import capacity, running, tuning
+from raysearch.search import capacity, scaling, tuning
 from raysearch.search.capacity import Node
 from raysearch.search.devices import CUDA_CONTEXT_BYTES
 from raysearch.search.dispatch import Dispatcher, Search
@@ -129,6 +134,10 @@ class Site:
     def launched_from(self, config):
         Path(self._settings["HOME"], "ray_bootstrap_config.yaml").write_text(yaml.safe_dump(config))
 
+    def requested(self):
+        """What `request_resources` has left for the autoscaler."""
+        return json.loads(_internal_kv_get(AUTOSCALER_RESOURCE_REQUEST_CHANNEL) or "[]")
+
     def wants_gpus(self):
         """Whether Ray's report to its autoscaler lists a task or a trial that waits for a GPU."""
         load = self.cluster.head_node.get_gcs_client().get_all_resource_usage(60).resource_usage_data
@@ -167,7 +176,7 @@ def head_alone(site):
 @pytest.fixture
 def one_worker(site, monkeypatch):
     """The card's size is given, since asking costs a process."""
-    monkeypatch.setattr(running, "_card_memory", lambda: CARD)
+    monkeypatch.setattr(scaling, "card_memory", lambda n_gpus: CARD)
     if not site.cluster.worker_nodes:
         site.add_worker()
     site.launched_from({})
@@ -199,8 +208,40 @@ def test_a_request_for_gpus_that_can_never_come_fails_at_once(head_alone):
 
 def test_workers_that_never_join_are_an_error_not_a_run_on_cpus(head_alone, monkeypatch):
     head_alone.launched_from(OWN_MACHINES)
-    monkeypatch.setattr(capacity, "JOIN_SECONDS", 0)
+    monkeypatch.setattr(scaling, "JOIN_SECONDS", 0)
     with pytest.raises(RaysearchError, match="1 of the cluster's workers did not join"):
+        Run(head_alone, candidates([8])).finish()
+
+
+def test_without_a_quota_the_reason_is_shown_and_the_run_gives_up(head_alone, monkeypatch, messages):
+    head_alone.launched_from(SCALING)
+    monkeypatch.setattr(scaling, "POLL_SECONDS", 0.1)
+    run = Run(head_alone, candidates([8], n_each=3))
+    assert run.wait_until(head_alone.requested) == [{"GPU": 1}] * 2
+    with Path(head_alone.cluster.head_node.get_logs_dir_path(), "monitor.log").open("a") as log:
+        log.write("Failed to launch 2 nodes of type gpu: Node Launch Exception (VcpuLimitExceeded): No quota.\n" * 2)
+    run.wait_until(lambda: "No quota" in messages())
+    monkeypatch.setattr(scaling, "time", SimpleNamespace(monotonic=lambda: float("inf"), sleep=time.sleep))
+    with pytest.raises(RaysearchError, match=r"no GPU worker joined in 20 minutes.*VcpuLimitExceeded.*ray down"):
+        run.finish()
+    assert messages().count("No quota") == 1
+    assert head_alone.requested() == []
+    wait_until(lambda: not head_alone.wants_gpus())
+
+
+def test_the_request_of_a_driver_that_falls_silent_is_withdrawn(head_alone, monkeypatch):
+    monkeypatch.setattr(scaling, "LEASE_SECONDS", 1)
+    with scaling._requested([{"GPU": 1}]):
+        assert head_alone.requested()
+        wait_until(lambda: not head_alone.requested())
+
+
+def test_a_run_whose_workers_are_gone_gives_up(head_alone, monkeypatch):
+    head_alone.launched_from(SCALING)
+    monkeypatch.setattr(scaling, "card_memory", lambda n_gpus: CARD)
+    monkeypatch.setattr(scaling, "JOIN_SECONDS", 0)
+    monkeypatch.setattr(scaling, "POLL_SECONDS", 0)
+    with pytest.raises(RaysearchError, match="has no GPU worker, and none joined"):
         Run(head_alone, candidates([8])).finish()
 
 
@@ -341,7 +382,7 @@ def test_a_node_whose_python_crashes_ends_the_run(head_alone, monkeypatch, askin
     quickly = {"RAY_worker_register_timeout_seconds": "1", "RAY_pop_worker_max_retries": "0"}
     head_alone.add_worker(TEST_WORKERS_CRASH="1", **quickly)
     if not asking_first:
-        monkeypatch.setattr(running, "_card_memory", lambda: CARD)
+        monkeypatch.setattr(scaling, "card_memory", lambda n_gpus: CARD)
     with pytest.raises(RaysearchError, match="worker") as error:
         Run(head_alone, candidates([8]), share=1).finish()
     assert "same command continues" in str(error.value)

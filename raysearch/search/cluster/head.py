@@ -13,9 +13,7 @@ from types import ModuleType
 from typing import Any, cast
 
 import yaml
-from ray.autoscaler._private.cli_logger import cli_logger
-from ray.autoscaler._private.commands import _bootstrap_config
-from ray.autoscaler.sdk import get_docker_host_mount_location
+from ray.autoscaler.sdk import bootstrap_config, configure_logging, get_docker_host_mount_location
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.search.cluster import job
@@ -33,7 +31,7 @@ class HeadError(RaysearchError):
 class Head:
     def __init__(self, cluster_file: Path) -> None:
         # Outside its own command line, Ray's launcher narrates every step.
-        cli_logger.configure(log_style="pretty", verbosity=0)
+        configure_logging(log_style="pretty", verbosity=0)
         logging.getLogger("ray.autoscaler").setLevel(logging.WARNING)
         cluster = ClusterFile.read(cluster_file)
         provider = provider_of(cluster)
@@ -46,7 +44,7 @@ class Head:
         try:
             with redirect_stdout(narration), redirect_stderr(narration):
                 # Fills in the SSH key that `ray up` chose.
-                config = _bootstrap_config(yaml.safe_load(cluster_file.read_bytes()))
+                config = bootstrap_config(yaml.safe_load(cluster_file.read_bytes()))
                 self._docker = config.get("docker") or {}
                 self._runner = provider.get_command_runner(
                     "", node, config["auth"], cluster.name, cast(ModuleType, self._processes), internal, self._docker

@@ -4,16 +4,16 @@ import json
 import sys
 from pathlib import Path
 
-from ray.autoscaler._private.providers import _get_node_provider
 from ray.autoscaler.node_provider import NodeProvider
 from ray.autoscaler.tags import NODE_KIND_HEAD, STATUS_UP_TO_DATE, TAG_RAY_NODE_KIND, TAG_RAY_NODE_STATUS
 
 from raysearch.errors import RaysearchError
+from raysearch.ray_internals import node_provider
 from raysearch.search.cluster.cluster_file import ClusterFile
 
 
 def provider_of(cluster: ClusterFile) -> NodeProvider:
-    return _get_node_provider(cluster.provider, cluster.name, use_cache=False)
+    return node_provider(cluster.provider, cluster.name)
 
 
 def find_head(cluster: ClusterFile, provider: NodeProvider) -> str | None:
