@@ -38,6 +38,8 @@ class Column:
     stray_is_missing: bool = False  # in later tables too; otherwise such a cell is refused
     day_first: bool | None = None
     decimal: str | None = None
+    written_as: str = ""
+    last_year: int = 2068
     keep_case: bool = False
 
 
