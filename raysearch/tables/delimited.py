@@ -1,59 +1,109 @@
-"""The lines of a CSV or TSV file."""
+"""Read the lines of a CSV or TSV file."""
 
 import bz2
 import csv
 import gzip
 import itertools
+import logging
 import lzma
-import tempfile
+import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import duckdb
+from charset_normalizer import from_bytes
 
 from raysearch.errors import InputError
-from raysearch.tables.grid import Line
+from raysearch.tables.header import Grid, Line
+from raysearch.tables.reading_options import ReadingOptions
 
-_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+logger = logging.getLogger(__name__)
+
+OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".gzip": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Single-byte encodings cannot be told apart on a few accents, and a guess that varied by file would split categories.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
+_EXCEL_SEPARATOR_LINE = re.compile(r"sep=(.)\s*")
+_BLOCK_BYTES = 2**20
 _SAMPLE_CHARACTERS = 50_000
 _LONGEST_CELL = 2**26
-_NO_DOWNLOADS: dict = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
 
 
-def delimited_lines(path: Path) -> Iterator[Line]:
-    """DuckDB finds the separator. Its reader is not used: it skips ragged lines unseen, and is slow on wide tables."""
-    line = 0
+@contextmanager
+def delimited_grid(path: Path, options: ReadingOptions) -> Iterator[Grid]:
+    """Open a text file as a grid of cells. Errors in reading it become messages that name the cause."""
+    encoding = options.encoding
+    opener = OPENERS.get(path.suffix.lower(), open)
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig", newline="") as text:
-            head = text.readlines(_SAMPLE_CHARACTERS) + list(itertools.islice(text, 5))
-            separator = _separator(head)
-            reader = csv.reader(itertools.chain(head, text), delimiter=separator, skipinitialspace=True, strict=True)
-            for row in reader:
-                yield line + 1, row
-                line = reader.line_num
-    except UnicodeDecodeError as error:
+        encoding = encoding or (_encoding(path, opener) if path.is_file() else "utf-8")  # a pipe can be read only once
+        with opener(path, "rt", encoding=encoding, newline="") as text:
+            head = [text.readline().removeprefix("\ufeff"), *text.readlines(_SAMPLE_CHARACTERS)]
+            head += itertools.islice(text, 5)
+            if "\0" in head[0]:
+                raise _not_text(path)
+            if declared := _EXCEL_SEPARATOR_LINE.fullmatch(head[0]):
+                head[0] = "\n"
+            first = options.header - 1 if isinstance(options.header, int) else 0
+            separator = options.sep or (declared[1] if declared else _separator(head[first:]))
+            # Lines above a given header are not parsed: they may hold anything, such as an unclosed quote.
+            lines = _lines(itertools.islice(itertools.chain(head, text), first, None), separator, first, path)
+            # Under a comma, an extra cell in every row is more often a decimal comma. R quotes its row names.
+            yield Grid(str(path), lines, may_have_row_names=separator != "," or head[-1].startswith('"'))
+    except UnicodeError as error:
         raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or as .xlsx or .parquet."
+            f"{path} is not {encoding} text throughout. Name its encoding with --encoding, or save it as UTF-8."
         ) from error
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Save it again as CSV.") from error
+
+
+def _lines(text: Iterator[str], separator: str, skipped: int, path: Path) -> Iterator[Line]:
+    reader, line = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True), skipped
+    try:
+        for row in reader:
+            yield line + 1, row
+            line = skipped + reader.line_num
     except csv.Error as error:
         raise InputError(
             f"line {line + 1:,} of {path} cannot be read ({error}). Check that its double quotes are closed, "
             "and doubled inside a cell."
         ) from error
-    except (EOFError, zlib.error, lzma.LZMAError, duckdb.Error) as error:
-        raise InputError(f"{path} cannot be read ({str(error).splitlines()[0]}). Save it again as CSV.") from error
+
+
+def _encoding(path: Path, opener: Callable[..., IO[bytes]]) -> str:
+    """Return the encoding that charset-normalizer finds in the first block that is not plain ASCII."""
+    with opener(path, "rb") as file:
+        block = next((block for block in iter(lambda: file.read(_BLOCK_BYTES), b"") if not block.isascii()), b"")
+        if b"\0" not in block:
+            block += file.readline()  # completes the last character
+    match = from_bytes(block, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise _not_text(path)
+    if match.encoding == "cp1252":
+        logger.info("Reading %s as Windows-1252. If its letters look wrong, pass --encoding.", path)
+    return match.encoding
+
+
+def _not_text(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding; "
+        "if not, save the table as CSV, Parquet, Feather or .xlsx."
+    )
 
 
 def _separator(head: list[str]) -> str:
-    lines = [line.rstrip("\r\n") for line in head if line.strip()]
-    if not lines:
-        return ","
-    # A copy, since DuckDB reads brackets in a path as a pattern and refuses mixed line ends.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_NO_DOWNLOADS) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
-        return str(database.execute(query, [str(sample)]).fetchall()[0][0])
+    """Return the separator that splits the most lines into one number of cells."""
+
+    def agreeing_lines(separator: str) -> int:
+        widths = Counter(len(row) for row in csv.reader(head, delimiter=separator, skipinitialspace=True) if row)
+        count = max((count for width, count in widths.items() if width > 1), default=0)
+        return count if 4 * count > widths.total() or not widths[1] else 0
+
+    # Spaces are common inside cells, so they count only between the quoted names that R's write.table writes.
+    spaced = bool(head) and bool(re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', head[0]))
+    counts = {separator: agreeing_lines(separator) for separator in _SEPARATORS}
+    return " " if spaced else max(counts, key=counts.__getitem__) if any(counts.values()) else ","

@@ -1,4 +1,4 @@
-"""Finding the table in a grid of text cells, such as a CSV file or a sheet."""
+"""Turn a grid of text cells, such as a CSV file or a sheet, into batches of text columns."""
 
 import itertools
 import logging
@@ -10,59 +10,106 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysearch.errors import InputError
-from raysearch.tables.names import distinct_names, fold, listed, quoted
+from raysearch.tables.header import Grid, Line, find_header, first_full_line, lacks_row_name_cell
+from raysearch.tables.names import distinct_names, quoted
+from raysearch.tables.reading_options import ReadingOptions
 
 logger = logging.getLogger(__name__)
 
-Line = tuple[int, list[str]]  # its number in the file, and its cells
-
 _HEAD = 50
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _DASHES = re.compile(r"\s*([-=]\s*){2,}")  # a rule under the header, or a row of no units
-_TOTALS = ("total", "totals", "grand total", "sum")
+_SEPARATORS = re.compile(r"[,;\t|].*[,;\t|]|[;\t]")
+_SPACED_NUMBERS = re.compile(r"(\s+-?\d[-+\d.e]*){3}")
 
 
-def grid_batches(lines: Iterator[Line], table: str, *, cells: int) -> Iterator[pa.Table]:
-    """The rows under the header as text columns, about `cells` at a time. There is always one batch."""
-    lines, ahead = itertools.tee(lines)
-    head = list(itertools.islice((line for line in ahead if not _is_empty(line)), _HEAD))
-    del ahead  # or tee would hold every line for it
-    if not head:
-        raise InputError(f"{table} is empty. Check that it was saved whole.")
-    head = head[_header_index(head) :]
-    rule = head.pop(1)[0] if len(head) > 2 and _DASHES.fullmatch("".join(head[1][1])) else None
-    header, body = head[0][1], [row for _, row in head[1:]]
-    width = min(len(header), max(_extent(row) for _, row in head))
-    _refuse_data_as_header(head[0], body, table)
-    names = distinct_names((name.strip() or f"Unnamed: {i}" for i, name in enumerate(header[:width])), table)
-
-    if width == 1 and re.search(r"[,;\t|].*[,;\t|]|[;\t]", names[0]):
-        raise InputError(
-            f"{table} reads as one column, {quoted(names[0])}. Use the same separator on every line, "
-            "and quotes only around single cells."
-        )
-
+def grid_batches(grid: Grid, options: ReadingOptions, *, cells: int) -> Iterator[pa.Table]:
+    """Yield the rows under the header as text columns, about `cells` at a time. There is always one batch."""
+    header, rows = _header_and_rows(grid, options)
+    if options.transpose:
+        yield from _transposed(header, rows, options, grid.name, cells)
+        return
+    names = _names(header, grid.name)
     waiting: list[str] = []
-    last: Line | None = None
-    totals, limit = 0, width * batch_rows(width, cells)
-    for last in _data_lines((line for line in lines if line[0] > head[0][0]), width, rule, table):
-        number, row = last
-        if len(row) != width:
-            if len(row) < width or _extent(row) > width:
-                raise InputError(
-                    f"line {number:,} of {table} has {len(row)} cell{'s' * (len(row) > 1)}, starting with "
-                    f"{quoted(row[0])}, but the header on line {head[0][0]} has {width}. Correct that line, or remove "
-                    "any lines that are not part of the table. A cell that holds the separator needs double quotes."
-                )
-            row = row[:width]
-        totals += row[0].strip(" :").lower() in _TOTALS
+    limit = len(names) * batch_rows(len(names), cells)
+    for row in rows:
         if len(waiting) >= limit:
             yield _columns(waiting, names)
             waiting = []
         waiting += row
-    if last and totals == 1 and fold(last[1][0]).strip(" :") in _TOTALS:
-        raise InputError(f"line {last[0]:,} of {table} is a row of totals ({quoted(last[1][0])}). Remove it.")
     yield _columns(waiting, names)
+
+
+def in_batches(table: pa.Table, cells: int) -> Iterator[pa.Table]:
+    rows = batch_rows(table.num_columns, cells)
+    return (table.slice(first, rows) for first in range(0, max(1, len(table)), rows))
+
+
+def _header_and_rows(grid: Grid, options: ReadingOptions) -> tuple[list[str], Iterator[list[str]]]:
+    table, given = grid.name, options.header if isinstance(options.header, int) else 0
+    lines, ahead = itertools.tee(itertools.dropwhile(lambda line: line[0] < given, grid.lines))
+    head = list(itertools.islice((line for line in ahead if not _is_empty(line)), _HEAD))
+    del ahead  # or tee would hold every line for it
+    if given and (not head or head[0][0] != given):
+        raise InputError(f"--header names line {given:,} of {table}, which holds nothing. Lines count from 1.")
+    if not head:
+        raise InputError(f"{table} is empty. Check that it was saved whole.")
+
+    rule = None
+    if options.header == "none":
+        width = min(len(head[0][1]), max(_extent(row) for _, row in head))
+        number, header, measure = head[0][0] - 1, [str(position) for position in range(width)], "the first row"
+    else:
+        start = 0 if given else first_full_line(head)
+        if grid.may_have_row_names and lacks_row_name_cell(head[start][1], [row for _, row in head[start + 1 :]]):
+            head[start] = head[start][0], ["", *head[start][1]]
+        number, header = head[start] if given or options.transpose else find_header(head, table)
+        body, measure = [line for line in head if line[0] > number], f"the header on line {number}"
+        rule = body.pop(0)[0] if len(body) > 1 and _DASHES.fullmatch("".join(body[0][1])) else None
+        header = header[: max([_extent(header), *(_extent(row) for _, row in body)])]
+    if len(header) == 1 and options.sep is None:
+        _refuse_unsplit(head[0][1][0] if options.header == "none" else header[0], head[-1][1][0], table)
+    under = _data_lines((line for line in lines if line[0] > number), len(header), rule, table)
+    return header, _of_width(under, len(header), measure, table)
+
+
+def _refuse_unsplit(first: str, last: str, table: str) -> None:
+    if _SEPARATORS.search(first) or (" " in first and _SPACED_NUMBERS.search(f" {last}")):
+        raise InputError(
+            f"{table} reads as one column, {quoted(first)}. Name the separator with --sep. It must be the same on "
+            "every line, with quotes only around single cells."
+        )
+
+
+def _of_width(lines: Iterator[Line], width: int, measure: str, table: str) -> Iterator[list[str]]:
+    for number, row in lines:
+        if len(row) == width:
+            yield row
+        elif len(row) > width >= _extent(row):
+            yield row[:width]
+        else:
+            raise InputError(
+                f"line {number:,} of {table} has {len(row)} cell{'s' * (len(row) > 1)}, starting with "
+                f"{quoted(row[0])}, but {measure} has {width}. Correct that line, or remove any lines that are not "
+                "part of the table. A cell that holds the separator needs double quotes. --header and --sep say "
+                "where the table starts and how it is split."
+            )
+
+
+def _transposed(
+    header: list[str], rows: Iterator[list[str]], options: ReadingOptions, table: str, cells: int
+) -> Iterator[pa.Table]:
+    """Make a column of each line, named by its first cell."""
+    if options.header == "none":
+        named = [(str(position), _cleaned(row)) for position, row in enumerate(rows)]
+    else:
+        named = [(row[0], _cleaned(row[1:])) for row in itertools.chain([header], rows)]
+    names, columns = zip(*named, strict=True)
+    return in_batches(pa.table(list(columns), names=_names(list(names), table)), cells)
+
+
+def _names(header: list[str], table: str) -> list[str]:
+    names = (name.strip() or f"Unnamed: {position}" for position, name in enumerate(header))
+    return distinct_names(names, table, hint=" If the names are on another line, or on none, pass --header.")
 
 
 def batch_rows(columns: int, cells: int) -> int:
@@ -75,7 +122,7 @@ def _is_empty(line: Line) -> bool:
 
 
 def _data_lines(lines: Iterator[Line], width: int, rule: int | None, table: str) -> Iterator[Line]:
-    """Without empty rows and the `rule` under the header. In a table of one column, a gap is a missing cell."""
+    """Skip empty rows and the `rule` under the header. In a table of one column, a gap is a missing cell."""
     skipped: list[int] = []
     blanks: list[Line] = []
     for line in lines:
@@ -92,44 +139,16 @@ def _data_lines(lines: Iterator[Line], width: int, rule: int | None, table: str)
         logger.warning("Skipped empty rows of %s (%d, the first on line %d).", table, len(skipped), skipped[0])
 
 
-def _header_index(head: list[Line]) -> int:
-    """Titles and export details fill fewer cells than the table under them."""
-    # pandas and R leave the name of the first column empty.
-    counts = [sum(bool(cell.strip()) for cell in row[1:]) + 1 for _, row in head]
-    usual = sorted(counts)[len(counts) * 3 // 4]
-    for index, count in enumerate(counts[:-1]):
-        set_apart = head[index + 1][0] > head[index][0] + 1
-        if count >= usual or (2 * count > usual and not (set_apart and count <= 2)):
-            return index
-    return len(head) - 1
-
-
-def _refuse_data_as_header(header: Line, body: list[list[str]], table: str) -> None:
-    number, cells = header
-    first = body[0] if body else []
-    above_numbers = [name.strip() for name, cell in zip(cells, first, strict=False) if _NUMBER.fullmatch(cell.strip())]
-    if not above_numbers or not all(map(_NUMBER.fullmatch, above_numbers)):
-        return
-    # Numbers do name columns: positions, years, wavelengths, gene ids.
-    values = np.array([float(name.replace(",", ".")) for name in above_numbers])
-    steps, whole = np.diff(values), bool((values == np.floor(values)).all())
-    positions = whole and len(values) > 1 and bool((steps == 1).all())
-    years = whole and bool(((values >= 1800) & (values <= 2200)).all())
-    long_series = len(values) > 10 and (bool((steps > 0).all()) or (whole and len(set(values)) == len(values)))
-    if not (positions or years or long_series):
-        raise InputError(
-            f"line {number} of {table} holds data ({listed(cells, 3)}) where column names should be. "
-            "Add a header row that names each column."
-        )
-
-
 def _extent(row: list[str]) -> int:
     return next((len(row) - index for index, cell in enumerate(reversed(row)) if cell.strip()), 0)
 
 
 def _columns(row_by_row: list[str], names: list[str]) -> pa.Table:
     rows = len(row_by_row) // len(names)
-    cells = pa.array(row_by_row, pa.large_string()).take(np.arange(len(row_by_row)).reshape(rows, len(names)).T.ravel())
-    cells = pc.utf8_trim_whitespace(cells)
-    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    cells = _cleaned(row_by_row).take(np.arange(len(row_by_row)).reshape(rows, len(names)).T.ravel())
     return pa.table([cells.slice(index * rows, rows) for index in range(len(names))], names=names)
+
+
+def _cleaned(cells: list[str]) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)

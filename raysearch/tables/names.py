@@ -9,12 +9,12 @@ from raysearch.errors import InputError
 
 
 def fold(text: str) -> str:
-    """The form in which two spellings of one name or category are equal."""
+    """Normalise case, padding and Unicode form, so that two spellings of a name or category compare equal."""
     return tidy(text).casefold()
 
 
 def tidy(text: str) -> str:
-    """`fold`, but for letter case."""
+    """Normalise padding and Unicode form, and keep letter case."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
 
 
@@ -33,10 +33,12 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def distinct_names(labels: Iterable[object], table: str) -> list[str]:
+def distinct_names(labels: Iterable[object], table: str, *, hint: str = "") -> list[str]:
     names = [str(label).strip() for label in labels]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{table} has more than one column named {listed(repeated)}. Give each column its own name.")
+        raise InputError(
+            f"{table} has more than one column named {listed(repeated)}. Give each column its own name.{hint}"
+        )
     return names
 
 
