@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from raysearch.cli import tables
+from raysearch.cli import files, tables
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.prediction.folds import Interval
     from raysearch.workflows.evaluate import Evaluation
 
 
+@files.with_reading_options
 def evaluate(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `select` wrote.")],
     table: tables.Table,
@@ -26,14 +28,18 @@ def evaluate(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Fixes the folds.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")] = False,
     decimal: tables.Decimal = None,
+    reading: ReadingOptions = INFERRED,
 ) -> None:
     """Cross-validate the embedding beside the raw features on a labelled column, and say which to use."""
     from rich.console import Console
 
     from raysearch.workflows.evaluate import evaluate as evaluate_table
 
+    reading = files.reading_after_select(run, table, reading)
     with Console(stderr=True).status("Cross-validating"):
-        found = evaluate_table(run, table, target, task=task, max_rows=max_rows, seed=seed, decimal=decimal)
+        found = evaluate_table(
+            run, table, target, task=task, max_rows=max_rows, seed=seed, decimal=decimal, reading=reading
+        )
     typer.echo(json.dumps(found.to_json(), indent=2, allow_nan=False) if as_json else _as_text(found))
 
 

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from raysearch.cli import tables, training
+from raysearch.cli import files, tables, training
 from raysearch.cli.evaluate import evaluate
 from raysearch.cli.remote import command_line
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.search.running import Compute
     from raysearch.workflows.select_plan import SelectPlan
 
 
+@files.with_reading_options
 def select(
     context: typer.Context,
     table: tables.Table,
@@ -44,6 +46,7 @@ def select(
     gpus_per_trial: training.GpusPerTrial = None,
     dry_run: training.DryRun = False,
     no_mlflow: training.NoMlflow = False,
+    reading: ReadingOptions = INFERRED,
 ) -> None:
     """Search for an encoder for a table, without labels, and save the pick."""
     started = time.monotonic()
@@ -56,7 +59,7 @@ def select(
     candidates, allowed = space_named(space, searcher), None if budget is None else Budget.parse(budget, started)
     choices = tables.column_choices(ids, ignore, categorical, numeric, use, decimal)
     plan = plan_select(
-        read_table(table),
+        read_table(table, reading),
         table.name,
         choices,
         candidates,
@@ -67,6 +70,7 @@ def select(
         max_steps=max_steps,
         command_line=command_line(),
     )
+    plan.manifest.details["reading"] = reading.given()
     _run(plan, output, compute, dry_run=dry_run, mlflow=not no_mlflow)
 
 

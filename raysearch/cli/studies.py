@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from raysearch.cli import tables, training
+from raysearch.cli import files, tables, training
 from raysearch.cli.remote import command_line
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.runs.folder import RunFolder
@@ -88,6 +89,7 @@ def stab(
     _run(context, plan_stab(labelled, candidates, _protocol(context, PRESETS), command_line=command_line()), compute)
 
 
+@files.with_reading_options
 def tcga(
     context: typer.Context,
     table: tables.Table,
@@ -116,6 +118,7 @@ def tcga(
     gpus_per_trial: training.GpusPerTrial = None,
     dry_run: training.DryRun = False,
     no_mlflow: training.NoMlflow = False,
+    reading: ReadingOptions = INFERRED,
 ) -> None:
     """Repeat the augmentation paper's genomics experiment on a table with a row a patient and a column a gene."""
     compute = training.run_here_or_exit(context, "table")
@@ -127,7 +130,7 @@ def tcga(
 
     candidates, sizes = load_space(space), TaskRows.parse(task_rows)
     plan = plan_tcga(
-        read_table(table),
+        read_table(table, reading),
         table.name,
         candidates,
         _protocol(context, PRESETS),

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from raysearch.cli import files
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
+
 if TYPE_CHECKING:
     from raysearch.tables.column_types import Column
     from raysearch.tables.columns import ColumnChoices
@@ -48,6 +51,7 @@ def column_choices(
     )
 
 
+@files.with_reading_options
 def inspect(
     table: Table,
     ids: Id = None,
@@ -56,12 +60,13 @@ def inspect(
     numeric: Numeric = None,
     use: Use = None,
     decimal: Decimal = None,
+    reading: ReadingOptions = INFERRED,
 ) -> None:
     """Show how each column of a table would be read."""
     from raysearch.tables.columns import plan_columns
     from raysearch.tables.reading import read_table
 
-    frame = read_table(table)
+    frame = read_table(table, reading)
     plan = plan_columns(frame, column_choices(ids, ignore, categorical, numeric, use, decimal), name=str(table))
     names = [column.name if column.name.isprintable() else repr(column.name) for column in plan.columns]
     width = min(40, max(map(len, ["column", *names])))
@@ -73,11 +78,14 @@ def inspect(
     typer.echo("\n".join([*lines, "", f"{len(frame):,} rows. Columns: {kinds}.", *plan.notes()]))
 
 
+@files.with_reading_options
 def embed(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `select` wrote.")],
     table: Table,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .parquet or .csv file to write.")],
+    output: files.Output,
     decimal: Decimal = None,
+    force: files.Force = False,
+    reading: ReadingOptions = INFERRED,
 ) -> None:
     """Write an embedding for each row of a table: its id columns, then z0, z1, ..."""
     # The collector would search torch's objects again and again, on import and at exit, and find nothing to free.
@@ -86,7 +94,8 @@ def embed(
 
     gc.freeze()
     gc.enable()
-    rows = embed_table(run, table, output, decimal=decimal)
+    reading = files.reading_after_select(run, table, reading)
+    rows = embed_table(run, table, output, decimal=decimal, reading=reading, force=force)
     typer.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")
 
 

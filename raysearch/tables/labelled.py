@@ -14,8 +14,8 @@ from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 
 from raysearch.errors import InputError
 from raysearch.tables.cc18 import resolve_names
-from raysearch.tables.openml_cache import openml_frames
 from raysearch.tables.columnar import declared_categorical
+from raysearch.tables.openml_cache import openml_frames
 
 logger = logging.getLogger(__name__)
 

@@ -23,6 +23,15 @@ def are_positions(labels: Iterable[object]) -> bool:
     return all(str(label) == str(position) for position, label in enumerate(labels))
 
 
+def check_unnamed_width(labels: Sequence[object], expected: int | None, table: str) -> None:
+    """Refuse unnamed columns of another number: an extra one cannot be told from one that moved all the others."""
+    if expected and len(labels) != expected and are_positions(labels):
+        raise InputError(
+            f"{table} has {len(labels):,} columns without names, and the encoder was trained on {expected:,}. "
+            "Pass the same columns in the same order."
+        )
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     shown = ", ".join(quoted(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

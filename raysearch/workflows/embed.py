@@ -13,29 +13,41 @@ from numpy.typing import NDArray
 from raysearch.errors import InputError
 from raysearch.runs.embedding import output_names
 from raysearch.runs.encoder import SavedEncoder
-from raysearch.tables.names import listed, locate
+from raysearch.tables.names import check_unnamed_width, listed, locate
+from raysearch.tables.overwriting import check_output, ends_in_columns
 from raysearch.tables.preprocessing import describe_unknown
-from raysearch.tables.reading import read_batches, to_frame
-from raysearch.tables.writing import check_output, write_batches
+from raysearch.tables.reading import is_untyped, read_batches, to_frame
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.writing import write_batches
 
 logger = logging.getLogger(__name__)
 
 _CACHED_ROWS = 512
 
 
-def embed(run: Path, table: Path, output: Path, *, decimal: str | None = None) -> int:
+def embed(
+    run: Path,
+    table: Path,
+    output: Path,
+    *,
+    decimal: str | None = None,
+    reading: ReadingOptions = INFERRED,
+    force: bool = False,
+) -> int:
     """Write the id columns and z0, z1, ... for each row, and return how many rows there were."""
-    check_output(output)
-    _refuse_overwriting(run, table, output)
+    check_output(output, table=table, folder=run, is_earlier=ends_in_columns("z0", r"z\d+"), force=force)
     encoder = SavedEncoder.load(run)
     unknown: Counter[str] = Counter()
-    rows = write_batches(_embedded(encoder, table, decimal, unknown), output)
+    untyped = encoder.preprocessor.ids if is_untyped(table) else ()
+    rows = write_batches(_embedded(encoder, table, reading, decimal, unknown), output, untyped=untyped)
     if unknown:
         logger.warning("%s", describe_unknown(unknown, str(table)))
     return rows
 
 
-def _embedded(encoder: SavedEncoder, table: Path, decimal: str | None, unknown: Counter[str]) -> Iterator[pa.Table]:
+def _embedded(
+    encoder: SavedEncoder, table: Path, reading: ReadingOptions, decimal: str | None, unknown: Counter[str]
+) -> Iterator[pa.Table]:
     preprocessor, name = encoder.preprocessor, str(table)
     ids, outputs = list(preprocessor.ids), output_names(encoder)
     if clashing := sorted(set(ids) & set(outputs)):
@@ -45,7 +57,8 @@ def _embedded(encoder: SavedEncoder, table: Path, decimal: str | None, unknown: 
     # Parquet writes a column that cannot hold nulls in half the time.
     fields = [pa.field(output, pa.float32(), nullable=False) for output in outputs]
     done = 0
-    for batch in read_batches(table):
+    for batch in read_batches(table, reading):
+        check_unnamed_width(batch.column_names, preprocessor.unnamed_columns, name)
         columns = locate(preprocessor.columns, batch.column_names, table=name, why="which the encoder was trained on")
         carried = batch.select(locate(ids, batch.column_names, table=name, why="which was named in --id"))
         frame = to_frame(batch.select(columns)).set_axis(pd.RangeIndex(done, done + len(batch)))
@@ -63,19 +76,3 @@ def _by_column(encoder: SavedEncoder, matrix: NDArray[np.float32]) -> NDArray[np
     for first in range(0, len(matrix), _CACHED_ROWS):
         columns[:, first : first + _CACHED_ROWS] = encoder.embed(matrix[first : first + _CACHED_ROWS]).T
     return columns
-
-
-def _refuse_overwriting(run: Path, table: Path, output: Path) -> None:
-    target = output.resolve()
-    if target.is_relative_to(table.resolve()) or (output.exists() and table.exists() and output.samefile(table)):
-        raise InputError(f"writing {output} would change the input, {table}. Choose another name for -o.")
-    if target.is_relative_to(run.resolve()) and target.exists() and not _holds_embeddings(target):
-        raise InputError(f"{output} belongs to the run {run}. Choose another name for -o.")
-
-
-def _holds_embeddings(path: Path) -> bool:
-    """An earlier result of this command, which may be replaced wherever it lies."""
-    try:
-        return "z0" in next(read_batches(path, cells=1)).column_names
-    except InputError:
-        return False

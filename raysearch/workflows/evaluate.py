@@ -24,6 +24,7 @@ from raysearch.runs.fingerprints import count_seen
 from raysearch.tables.names import listed, locate, quoted
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.reading import read_table
+from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def evaluate(
     max_rows: int | None = None,
     seed: int = 0,
     decimal: str | None = None,
+    reading: ReadingOptions = INFERRED,
 ) -> Evaluation:
-    encoder, frame = SavedEncoder.load(run), read_table(table)
+    encoder, frame = SavedEncoder.load(run), read_table(table, reading)
     name = _target_column(target, list(frame.columns), encoder.preprocessor, str(table))
     preprocessor = encoder.preprocessor.adapted(frame, name=str(table), decimal=decimal)
     found = read_target(frame[name], name, task=task, decimal=decimal or preprocessor.decimal, table=str(table))
