@@ -15,7 +15,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from raysearch.errors import RaysearchError
-from raysearch.tables.openml_client import openml_client, server_url, timeout_seconds
+from raysearch.tables.openml_client import OpenMLClient, server_url, timeout_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -27,17 +27,21 @@ def cache_folder(server: str) -> Path:
 
 
 def openml_frames(data_ids: Mapping[str, int]) -> dict[str, pd.DataFrame]:
-    """Each named table from the cache, after fetching those that are absent or damaged."""
+    """Return each named table from the cache, after fetching those that are absent or damaged.
+
+    A frame has every column. `attrs["target"]` names its class column, and `attrs["flagged"]` the other columns that
+    OpenML marks as row ids or to be ignored.
+    """
     server = server_url()
     folder = cache_folder(server)
     try:
         paths = {name: path for name, data_id in data_ids.items() if (path := find_intact(folder, data_id))}
         if absent := [name for name in data_ids if name not in paths]:
             folder.mkdir(parents=True, exist_ok=True)
-            with openml_client(server, timeout_seconds(), folder) as fetch:
-                for number, name in enumerate(absent, start=1):
-                    logger.info("Fetching %s from OpenML (%d of %d)", name, number, len(absent))
-                    paths[name] = store(folder, data_ids[name], fetch(name, data_ids[name]))
+            client = OpenMLClient(server, timeout_seconds(), folder)
+            for number, name in enumerate(absent, start=1):
+                logger.info("Fetching %s from OpenML (%d of %d)", name, number, len(absent))
+                paths[name] = store(folder, data_ids[name], client.fetch(name, data_ids[name]))
         # A fresh table is read back too, so that the first run and later ones see the same dtypes.
         frames = {name: pd.read_parquet(paths[name]) for name in data_ids}
     except OSError as error:
@@ -46,14 +50,22 @@ def openml_frames(data_ids: Mapping[str, int]) -> dict[str, pd.DataFrame]:
             "Set RAYSEARCH_CACHE_DIR to a folder that can be written, or pass --data-dir."
         ) from error
     for name, frame in frames.items():
+        frame.attrs["flagged"] = _flagged_columns(frame)
         if flagged := frame.attrs["flagged"]:
             message = "%s keeps columns that OpenML marks as ids or to be ignored, and they may reveal the class: %s."
             logger.warning(message, name, ", ".join(flagged))
     return frames
 
 
+def _flagged_columns(frame: pd.DataFrame) -> list[str]:
+    """Return the columns that the flags name. Some uploaders put several in one flag, with commas and quotes."""
+    names = set(frame.attrs["flagged"])
+    names |= {part.strip(" \"'") for flag in names if flag not in frame for part in flag.split(",")}
+    return [column for column in frame if column in names and column != frame.attrs["target"]]
+
+
 def find_intact(folder: Path, data_id: int) -> Path | None:
-    """The table's file, if one matches its checksum."""
+    """Return the table's file, if one matches its checksum."""
     for path in sorted(folder.glob(f"{data_id}-*.parquet")):
         if path.name == _file_name(data_id, path):
             return path

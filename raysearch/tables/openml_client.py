@@ -1,28 +1,32 @@
-"""Fetching tables from OpenML through a child process that runs the `openml` package."""
+"""Fetches tables from OpenML, trying again and changing between ARFF and Parquet when a request fails."""
 
-import json
+import logging
 import math
 import os
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 from urllib.parse import urlparse
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from raysearch.errors import InputError, RaysearchError
+from raysearch.tables.openml_api import Api, Description, RequestFailed, Unusable
 from raysearch.tables.openml_arff import UnreadableArff, read_arff
+from raysearch.tables.openml_parquet import UnreadableParquet, read_parquet
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_SERVER = "https://www.openml.org/api/v1/xml"
-# With the child's start, a stalled server is reported within 30 s.
 DEFAULT_TIMEOUT_SECONDS = 15.0
-WORKER = Path(__file__).with_name("openml_worker.py")
+# The pauses between five attempts, as in the `openml` package.
+BACKOFF_SECONDS = (1, 2, 3, 4)
 
-Fetch = Callable[[str, int], pd.DataFrame]
+Result = TypeVar("Result")
 
 
 def server_url() -> str:
@@ -41,58 +45,69 @@ def timeout_seconds() -> float:
     raise InputError(f"RAYSEARCH_OPENML_TIMEOUT is {text!r}. Unset it, or give a positive number of seconds.")
 
 
-@contextmanager
-def openml_client(server: str, timeout: float, scratch_parent: Path) -> Iterator[Fetch]:
-    """Yields `fetch(name, data_id)`, which gives up after `timeout` seconds without progress.
+class OpenMLClient:
+    """Gives a request up after `timeout` seconds without a byte. Downloads pass through the folder `scratch`."""
 
-    A fetched frame has every column. `attrs["target"]` names its class column, and `attrs["flagged"]` the columns
-    that OpenML marks as row ids or to be ignored.
-    """
-    with TemporaryDirectory(prefix="download-", dir=scratch_parent) as scratch:
-        log = Path(scratch, "stderr.txt")
-        # -P keeps the script's folder off the import path, where our modules could hide others.
-        command = [sys.executable, "-P", str(WORKER), server, scratch, str(timeout)]
-        with log.open("wb") as stderr:
-            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, bufsize=0)
+    def __init__(self, server: str, timeout: float, scratch: Path) -> None:
+        self._api, self._scratch = Api(server, timeout), scratch
+        # ARFF has a checksum, so it comes first until it has failed where Parquet worked.
+        self._preferred = "ARFF"
 
-        def fetch(name: str, data_id: int) -> pd.DataFrame:
-            assert child.stdin and child.stdout
-            with suppress(BrokenPipeError):  # a dead child is reported below, by its empty reply
-                child.stdin.write(b"%d\n" % data_id)
-            if line := child.stdout.readline():
-                return _frame(name, data_id, server, json.loads(line))
-            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            reason = f"the download process ended with status {child.wait()} ({last_words or 'no message'})"
-            return _frame(name, data_id, server, {"failed": reason})
+    def fetch(self, name: str, data_id: int) -> pd.DataFrame:
+        """Return a table with all its columns.
 
-        with child:
+        `attrs["target"]` names the class column, and `attrs["flagged"]` those marked as row ids or to be ignored.
+        """
+        local_copy = f"pass --data-dir with a folder that holds {name}.parquet, the class in a column 'target'"
+        try:
+            description = _retrying(name, lambda: self._api.description(data_id))
+            frame = _retrying(name, lambda: self._in_any_format(name, data_id, description))
+            target = description.target
+            if target not in frame:
+                raise Unusable(f"has the target {target!r} on OpenML, but no such column")
+            if is_numeric_dtype(frame[target]):
+                raise Unusable(f"is a regression table: its target {target!r} is numeric, and a study needs classes")
+        except Unusable as error:
+            raise InputError(f"data id {data_id} {error}. Choose another table, or {local_copy}.") from error
+        except RequestFailed as error:
+            raise RaysearchError(
+                f"could not fetch {name} from {urlparse(self._api.server).hostname} in {len(BACKOFF_SECONDS) + 1} "
+                f"attempts: {error}. Try again, or {local_copy}."
+            ) from error
+        frame.attrs = {"target": target, "flagged": description.flagged}
+        return frame
+
+    def _in_any_format(self, name: str, data_id: int, description: Description) -> pd.DataFrame:
+        errors: dict[str, Exception] = {}
+        for form in sorted(description.urls, key=lambda form: form != self._preferred):
             try:
-                yield fetch
-            finally:
-                child.kill()
+                frame = self._in_format(form, data_id, description)
+            except (RequestFailed, UnreadableArff, UnreadableParquet) as error:
+                errors[form] = error
+                continue
+            for failed, reason in errors.items():
+                logger.info("Took %s as %s, since its %s file failed: %s.", name, form, failed, reason)
+                self._preferred = form
+            return frame
+        reasons = "; ".join(f"{form}: {error}" for form, error in errors.items())
+        if any(isinstance(error, RequestFailed) for error in errors.values()):
+            raise RequestFailed(reasons)
+        raise Unusable(f"has a file that cannot be read ({reasons})")
+
+    def _in_format(self, form: str, data_id: int, description: Description) -> pd.DataFrame:
+        with TemporaryDirectory(prefix="download-", dir=self._scratch) as folder:
+            path = Path(folder, "table")
+            self._api.download(description.urls[form], path, description.arff_md5 if form == "ARFF" else None)
+            if form == "ARFF":
+                return read_arff(path)
+            return read_parquet(path, self._api.columns(data_id), optional=description.flagged)
 
 
-def _frame(name: str, data_id: int, server: str, reply: dict) -> pd.DataFrame:
-    local_copy = f"pass --data-dir with a folder that holds {name}.parquet, the class in a column 'target'"
-
-    def refusal(reason: str) -> InputError:
-        return InputError(f"data id {data_id} {reason}. Choose another table, or {local_copy}.")
-
-    if "failed" in reply:
-        raise RaysearchError(
-            f"could not fetch {name} from {urlparse(server).hostname}: {reply['failed']}. Try again, or {local_copy}."
-        )
-    if "refused" in reply:
-        raise refusal(reply["refused"])
-    arff_file, target = Path(reply["arff"]), reply["target"]
-    try:
-        frame = read_arff(arff_file)
-    except UnreadableArff as error:
-        raise refusal(f"has an ARFF file that cannot be read ({error})") from error
-    arff_file.unlink()
-    if target not in frame:
-        raise refusal(f"has the target {target!r} on OpenML, but no such column")
-    if is_numeric_dtype(frame[target]):
-        raise refusal(f"is a regression table: its target {target!r} is numeric, and a study needs classes")
-    frame.attrs = {"target": target, "flagged": [column for column in reply["flagged"] if column != target]}
-    return frame
+def _retrying(name: str, attempt: Callable[[], Result]) -> Result:
+    for seconds in BACKOFF_SECONDS:
+        try:
+            return attempt()
+        except RequestFailed as error:
+            logger.info("Fetching %s failed (%s). Trying again in %g s.", name, error, seconds)
+            time.sleep(seconds)
+    return attempt()

@@ -1,11 +1,15 @@
-"""A loopback server that answers the two requests of the `openml` client, and can misbehave."""
+"""A loopback server that answers as OpenML does, and can misbehave."""
 
 import hashlib
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from xml.sax.saxutils import escape
+
+import arff
 
 ARFF = """@relation plants
 @attribute height numeric
@@ -19,7 +23,7 @@ ARFF = """@relation plants
 180,red,second,tall
 """
 NAMESPACE = 'xmlns:oml="http://openml.org/openml"'
-SLOW_PIECES, SLOW_PAUSE_SECONDS = 25, 0.1
+SLOW_PIECES, SLOW_PAUSE_SECONDS = 25, 0.03
 
 
 @dataclass
@@ -27,6 +31,20 @@ class Dataset:
     arff: str = ARFF
     fields: dict[str, str] = field(default_factory=lambda: {"default_target_attribute": "class"})
     fault: str | None = None
+    n_faults: float = math.inf  # requests that meet the fault before it clears
+    parquet: bytes | None = None
+
+    def next_fault(self, *possible: str) -> str | None:
+        if self.fault not in possible or self.n_faults <= 0:
+            return None
+        self.n_faults -= 1
+        return self.fault
+
+
+def elements(fields: dict) -> str:
+    """A list repeats its element."""
+    pairs = [(key, each) for key, value in fields.items() for each in (value if isinstance(value, list) else [value])]
+    return "".join(f"<oml:{key}>{escape(str(value))}</oml:{key}>" for key, value in pairs)
 
 
 class Server(ThreadingHTTPServer):
@@ -48,6 +66,10 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             if dataset is None:
                 self.refuse(111, "Unknown dataset")
+            elif self.path.startswith("/api/v1/xml/data/features/"):
+                self.list_columns(dataset)
+            elif self.path.startswith("/parquet/"):
+                self.answer(*((200, dataset.parquet) if dataset.parquet else (503, b"down")))
             elif self.path.startswith("/api/v1/xml/data/"):
                 self.describe(data_id, dataset)
             else:
@@ -61,11 +83,12 @@ class Handler(BaseHTTPRequestHandler):
             "version": 1,
             "format": "ARFF",
             "url": f"{self.server.root}/download/{data_id}",
-            "parquet_url": f"{self.server.root}/datasets/never-served.pq",
             "md5_checksum": hashlib.md5(dataset.arff.encode()).hexdigest(),
         } | dataset.fields
-        inner = "".join(f"<oml:{key}>{value}</oml:{key}>" for key, value in fields.items())
-        match dataset.fault:
+        if dataset.parquet is not None:
+            fields["parquet_url"] = f"{self.server.root}/parquet/{data_id}"
+        inner = elements(fields)
+        match dataset.next_fault("silent", "private", "busy", "gateway", "login page"):
             case "silent":
                 self.server.closing.wait()
             case "private":
@@ -79,10 +102,21 @@ class Handler(BaseHTTPRequestHandler):
             case _:
                 self.answer(200, f"<oml:data_set_description {NAMESPACE}>{inner}</oml:data_set_description>".encode())
 
+    def list_columns(self, dataset: Dataset) -> None:
+        inner = ""
+        for index, (name, kind) in enumerate(arff.loads(dataset.arff, return_type=arff.DENSE_GEN)["attributes"]):
+            levels = kind if isinstance(kind, list) else []
+            data_type = "nominal" if levels else "string" if kind == "STRING" else "numeric"
+            fields = {"index": index, "name": name, "data_type": data_type, "nominal_value": levels}
+            inner += f"<oml:feature>{elements(fields)}</oml:feature>"
+        self.answer(200, f"<oml:data_features {NAMESPACE}>{inner}</oml:data_features>".encode())
+
     def download(self, dataset: Dataset) -> None:
         body = dataset.arff.encode()
+        if dataset.next_fault("down"):
+            return self.answer(503, b"down")
         self.begin(200, len(body))
-        match dataset.fault:
+        match dataset.next_fault("cut", "stall", "corrupt", "slow"):
             case "cut":
                 self.wfile.write(body[:50])
             case "stall":

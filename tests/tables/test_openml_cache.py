@@ -3,7 +3,7 @@ import pytest
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.tables.labelled import load_tables
-from raysearch.tables.openml_cache import cache_folder, find_intact, store
+from raysearch.tables.openml_cache import cache_folder, find_intact, openml_frames, store
 from tests.tables.openml_server import Dataset, serving
 
 FRAME = pd.DataFrame({"x": [1.0, 2.0]})
@@ -49,6 +49,14 @@ def test_only_absent_or_damaged_tables_are_fetched(server, home, caplog):
         assert table.labels.tolist() == [1, 0, 0, 1]
     assert sorted(path.name[:2] for path in folder.iterdir()) == ["31", "38", "61"]
     assert list(home.iterdir()) == []
+
+
+def test_flags_in_a_copy_cached_by_the_first_release_name_columns(server):
+    frame = pd.DataFrame({"x": [1.0], "a": [1.0], "b c": [1.0], "d,x": [1.0], "class": ["y"]})
+    frame.attrs = {"target": "class", "flagged": ['"a", "b c"', "d,x", "gone"]}
+    cache_folder(server.url).mkdir(parents=True)
+    store(cache_folder(server.url), 7, frame)
+    assert openml_frames({"seven": 7})["seven"].attrs["flagged"] == ["a", "b c", "d,x"]
 
 
 def test_a_typo_is_caught_before_anything_is_fetched(server):
