@@ -65,9 +65,11 @@ def inspect(
     """Show how each column of a table would be read."""
     from raysearch.tables.columns import plan_columns
     from raysearch.tables.reading import read_table
+    from raysearch.tables.totals import without_totals
 
-    frame = read_table(table, reading)
-    plan = plan_columns(frame, column_choices(ids, ignore, categorical, numeric, use, decimal), name=str(table))
+    choices = column_choices(ids, ignore, categorical, numeric, use, decimal)
+    frame = without_totals(read_table(table, reading), name=str(table), skip=(*choices.ids, *choices.ignore))
+    plan = plan_columns(frame, choices, name=str(table))
     names = [column.name if column.name.isprintable() else repr(column.name) for column in plan.columns]
     width = min(40, max(map(len, ["column", *names])))
     lines = [f"{'column':{width}}  {'read as':11}  {'missing':>9}  details"]

@@ -26,14 +26,23 @@ def say(message: str) -> None:
 
 
 class _Messages(logging.Handler):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+        self._about_tables: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        message = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        if message not in self._about_tables:
+            self._show(message)
+        if record.name.startswith("raysearch.tables."):  # a command may pass over one file several times
+            self._about_tables.add(message)
 
 
-def show_messages() -> None:
+def show_messages(show: Callable[[str], None] = say) -> None:
     console()
     logger = logging.getLogger("raysearch")
-    logger.handlers, logger.propagate = [_Messages()], False
+    logger.handlers, logger.propagate = [_Messages(show)], False
     logger.setLevel(logging.INFO)
 
 

@@ -82,7 +82,10 @@ DATA_IDS: dict[str, int] = {
     "wilt": 40983,
 }
 
-# The tables of the augmentation paper.
+# Columns that OpenML flags, for copies that come without its flags. The last three spell out the class.
+FLAGGED_COLUMNS: dict[str, tuple[str, ...]] = {"MiceProtein": ("MouseID", "Genotype", "Treatment", "Behavior")}
+
+# The tables of the augmentation paper. Its Table 3 counts every column, also those that OpenML flags.
 PAPER_TABLES: tuple[str, ...] = (
     "credit-g",
     "eucalyptus",

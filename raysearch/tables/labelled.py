@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 
 from raysearch.errors import InputError
-from raysearch.tables.cc18 import resolve_names
+from raysearch.tables.cc18 import FLAGGED_COLUMNS, PAPER_TABLES, resolve_names
 from raysearch.tables.columnar import declared_categorical
+from raysearch.tables.names import listed
 from raysearch.tables.openml_cache import openml_frames
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class LabelledTable:
 
 
 def load_tables(names: Sequence[str], data_dir: Path | None) -> list[LabelledTable]:
-    """Tables by CC18 name or OpenML data id, from `data_dir`/NAME.parquet or else from OpenML."""
+    """Load tables by CC18 name or OpenML data id, from `data_dir`/NAME.parquet or else from OpenML."""
     data_ids = resolve_names(names)
     if data_dir is None:
         frames = openml_frames(data_ids)
@@ -52,6 +53,7 @@ def load_tables(names: Sequence[str], data_dir: Path | None) -> list[LabelledTab
 
 def labelled_table(name: str, frame: pd.DataFrame, target: str) -> LabelledTable:
     """Split off the class column `target`. Rows without a class are left out, with a warning."""
+    frame = _without_flagged(name, frame)
     has_label = frame[target].notna()
     frame = frame[has_label].reset_index(drop=True)
     columns = {column: _numeric_or_category(name, frame[column]) for column in frame}
@@ -61,6 +63,19 @@ def labelled_table(name: str, frame: pd.DataFrame, target: str) -> LabelledTable
     if not has_label.all():
         logger.warning("%s: left out %d of %d rows, which have no class.", name, (~has_label).sum(), len(has_label))
     return LabelledTable(name, pd.DataFrame(columns), labels)
+
+
+def _without_flagged(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the columns that OpenML marks as row ids or to be ignored, unless the paper trained on them."""
+    flagged = [column for column in frame.attrs.get("flagged", FLAGGED_COLUMNS.get(name, ())) if column in frame]
+    if not flagged:
+        return frame
+    which = f"{listed(flagged, 20)}, which OpenML marks as ids or to be ignored"
+    if name in PAPER_TABLES:
+        logger.warning("%s keeps %s, since the paper's column count includes them.", name, which)
+        return frame
+    logger.info("%s: left out %s.", name, which)
+    return frame.drop(columns=flagged)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

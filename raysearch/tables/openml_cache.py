@@ -49,11 +49,8 @@ def openml_frames(data_ids: Mapping[str, int]) -> dict[str, pd.DataFrame]:
             f"cannot keep OpenML's tables in {folder} ({error.strerror or error}). "
             "Set RAYSEARCH_CACHE_DIR to a folder that can be written, or pass --data-dir."
         ) from error
-    for name, frame in frames.items():
+    for frame in frames.values():
         frame.attrs["flagged"] = _flagged_columns(frame)
-        if flagged := frame.attrs["flagged"]:
-            message = "%s keeps columns that OpenML marks as ids or to be ignored, and they may reveal the class: %s."
-            logger.warning(message, name, ", ".join(flagged))
     return frames
 
 

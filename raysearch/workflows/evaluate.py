@@ -25,6 +25,7 @@ from raysearch.tables.names import listed, locate, quoted
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.reading import read_table
 from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.totals import without_totals
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ def evaluate(
     reading: ReadingOptions = INFERRED,
 ) -> Evaluation:
     encoder, frame = SavedEncoder.load(run), read_table(table, reading)
+    frame = without_totals(frame, name=str(table))
     name = _target_column(target, list(frame.columns), encoder.preprocessor, str(table))
     preprocessor = encoder.preprocessor.adapted(frame, name=str(table), decimal=decimal)
     found = read_target(frame[name], name, task=task, decimal=decimal or preprocessor.decimal, table=str(table))

@@ -27,6 +27,7 @@ from raysearch.tables.columns import ColumnChoices, ColumnPlan, plan_columns, wi
 from raysearch.tables.matrix import Matrix
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.splits import Split, split_rows
+from raysearch.tables.totals import without_totals
 from raysearch.workflows.plan import Plan, space_for
 
 logger = logging.getLogger(__name__)
@@ -72,6 +73,7 @@ def plan_select(
     command_line: str | None = None,
 ) -> SelectPlan:
     make_rule = _rule_maker(searcher, keep)
+    frame = without_totals(frame, name=name, skip=(*choices.ids, *choices.ignore))
     split = split_rows(len(frame), seed, max_validation=MAX_VALIDATION_ROWS)
     columns = plan_columns(frame, choices, name=name)
     for note in columns.notes():

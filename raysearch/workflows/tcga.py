@@ -12,10 +12,12 @@ from raysearch.search.dispatch import Search
 from raysearch.search.rules import Balance, Exhaustive
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
+from raysearch.tables.clinical import unlike_genes
 from raysearch.tables.columns import ColumnChoices, ColumnPlan, plan_columns
 from raysearch.tables.names import listed
 from raysearch.tables.splits import MIN_ROWS, Split, split_rows
 from raysearch.tables.tasks import N_TASKS, PAPER_SHAPE, Question, TaskRows, draw_tasks, read_questions
+from raysearch.tables.totals import without_totals
 from raysearch.workflows.plan import Plan, space_for
 from raysearch.workflows.study import Paper, Protocol, control_for, fingerprint, preprocessed, study_plan
 
@@ -38,16 +40,24 @@ def plan_tcga(
     ignore: Sequence[str] = (),
     command_line: str = "",
 ) -> Plan:
-    """`tasks` are as `read_questions` takes them. No column that a task predicts is trained on."""
+    """Plan the study. `tasks` are as `read_questions` takes them. No column that a task predicts is trained on."""
     if others := space.by_method().keys() - {"contrastive", "control"}:
         raise InputError(f"tcga compares augmentations. Remove `{min(others)}:` from the space {space.name}.")
     control = protocol.applied_to(control_for(PAPER, space))
+    frame = without_totals(frame, name=name, skip=(target, *ignore))
     questions, label_columns = read_questions(frame, target, tasks, name)
     # Refuses sizes that the table cannot fill, before thousands of columns are read.
     draw_tasks(questions, sizes, 0)
     columns = plan_columns(frame, ColumnChoices(ignore=(*label_columns, *ignore)), name=name)
     for note in _notes(columns):
         logger.info("%s", note)
+    numeric = frame.loc[:, [column.kind == "numeric" for column in columns.columns]]
+    if clinical := unlike_genes(numeric, columns.decimal) if numeric.size else []:
+        logger.warning(
+            "These numeric columns look clinical, and are trained on like genes: %s. They may give a task's answer "
+            "away; --ignore leaves a column out.",
+            listed(clinical, 50),
+        )
 
     seeds = protocol.seeds
     workloads = {(name, seed): _workload(frame, name, columns, questions, sizes, seed, protocol) for seed in seeds}
@@ -115,7 +125,7 @@ def _is_used(columns: ColumnPlan) -> list[bool]:
 
 
 def _notes(columns: ColumnPlan) -> list[str]:
-    """Without the options of `select` that `ColumnPlan.notes` points to."""
+    """Return notes on the columns. `ColumnPlan.notes` would point to options that only `select` has."""
     left_out = [column.name for column in columns.columns if column.reason and "--ignore" not in column.reason]
     other = [column.name for column in columns.used if column.kind != "numeric"]
     return [

@@ -97,3 +97,10 @@ def test_a_truncated_file_is_named(load, tmp_path, kept):
 def test_a_data_dir_that_is_no_folder(tmp_path):
     with pytest.raises(InputError, match="is not a folder"):
         load_tables(["sick"], tmp_path / "absent")
+
+
+def test_a_copy_of_mice_protein_loses_the_columns_that_spell_out_its_class(tmp_path):
+    frame = pd.DataFrame({"MouseID": list("wxyz"), "DYRK1A_N": range(4), "Genotype": CLASSES, "target": CLASSES})
+    frame.to_parquet(tmp_path / "MiceProtein.parquet")
+    [table] = load_tables(["miceprotein"], tmp_path)
+    assert list(table.features) == ["DYRK1A_N"]

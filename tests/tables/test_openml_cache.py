@@ -23,7 +23,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def server(home, monkeypatch):
     flagged = Dataset(fields={"default_target_attribute": "class", "row_id_attribute": "note"})
-    with serving({31: Dataset(), 38: Dataset(), 61: flagged}) as server:
+    with serving({31: flagged, 38: Dataset(), 61: flagged}) as server:
         monkeypatch.setenv("RAYSEARCH_OPENML_SERVER", server.url)
         yield server
 
@@ -38,14 +38,15 @@ def test_only_absent_or_damaged_tables_are_fetched(server, home, caplog):
     sick.write_bytes(sick.read_bytes()[:-100])
     fetched = load_tables(["61", "Credit-G", "sick"], None)
     assert server.downloads == [31, 38, 61, 38]
-    assert "openml-61 keeps columns" in caplog.text
+    assert "credit-g keeps 'note', which OpenML marks" in caplog.text
 
     server.datasets.clear()
     cached = load_tables(["61", "Credit-G", "sick"], None)
     assert [table.name for table in cached] == ["openml-61", "credit-g", "sick"]
     for table, before in zip(cached, fetched, strict=True):
         assert table.features.equals(before.features)
-        assert table.features.dtypes.to_dict() == {"height": "float64", "colour": "category", "note": "category"}
+        note = {} if table.name == "openml-61" else {"note": "category"}
+        assert table.features.dtypes.to_dict() == {"height": "float64", "colour": "category", **note}
         assert table.labels.tolist() == [1, 0, 0, 1]
     assert sorted(path.name[:2] for path in folder.iterdir()) == ["31", "38", "61"]
     assert list(home.iterdir()) == []

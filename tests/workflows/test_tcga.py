@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from rich.console import Console
@@ -96,3 +97,18 @@ def test_the_default_is_the_papers_grid_and_the_rule_sees_fixed_rates_only():
 def test_what_cannot_run_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
         plan(protocol=Protocol(1), **changes)
+
+
+def test_numeric_clinical_columns_are_named(caplog):
+    rng = np.random.default_rng(0)
+    genes = pd.DataFrame(rng.normal(8, 2, (400, 120)), columns=[f"C{number}orf1" for number in range(120)])
+    clinical = {
+        "OS.time": rng.normal(8, 2, 400),
+        "Gleason": rng.normal(8, 2, 400),
+        "ECOG": rng.integers(0, 5, 400),
+        "PSA": np.where(rng.random(400) < 0.3, np.nan, rng.normal(8, 2, 400)),
+        "LDH": rng.normal(200, 30, 400),
+    }
+    frame = genes.assign(**clinical, age=rng.integers(30, 80, 400), kind=FRAME["kind"], odd=FRAME["odd"])
+    plan(frame, ignore=["age"])
+    assert "like genes: 'OS.time', 'Gleason', 'ECOG', 'PSA', 'LDH'. " in caplog.text
