@@ -49,4 +49,4 @@ def runs_in(database):
 
 def runs_of(project):
     """What `runs_in` should say of a finished search."""
-    return sorted((name, "FINISHED") for name in ["select table.csv", *project.results()["label"]])
+    return sorted((name, "FINISHED") for name in ["select table.csv -o run", *project.results()["label"]])

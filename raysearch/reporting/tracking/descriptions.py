@@ -18,11 +18,12 @@ def of_searches(selections: Sequence[Selection]) -> str:
 
 
 def of_study(manifest: Manifest) -> str:
-    """The UI folds away all but the first few lines."""
+    """Return directions, kept short because the UI folds away all but the first few lines."""
     return _joined(
         [
             "The report and its figures are under **Artifacts** once the study has finished. "
-            "Child runs lead to each table, split and model; **Views** above the list of runs has the picks.",
+            "Child runs lead to each table, split and model; **Views** above the list of runs has the picks. "
+            "A split's artifact `models.json` has the scores of all its models, also of those without a run.",
             _literal(" ".join(manifest.details.get("reductions", ()))),
         ]
     )

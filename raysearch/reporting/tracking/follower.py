@@ -5,14 +5,15 @@ from __future__ import annotations
 import logging
 import shlex
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from raysearch.errors import RaysearchError
-from raysearch.reporting.tracking.entries import Entry, RunStatus
-from raysearch.reporting.tracking.layout import Layout
+from raysearch.reporting.tracking.entries import RunStatus
+from raysearch.reporting.tracking.layout import MODEL_TABLE, Layout
 from raysearch.reporting.tracking.location import Location
 from raysearch.reporting.tracking.writer import TrackingError, Writer
 
@@ -38,19 +39,22 @@ def following(folder: RunFolder) -> Iterator[None]:
             yield
         except Exception:
             with follower.ending("FAILED"):
-                thread.join()
+                _wait_for(thread)
             raise
         with follower.ending("FINISHED"):
-            thread.join()
+            _wait_for(thread)
     finally:
         follower.interrupt()
         thread.join(_INTERRUPT_SECONDS)
         follower.kill()
 
 
-def sync(folder: RunFolder) -> None:
-    """Log whatever MLflow lacks of the folder. Raises RaysearchError if the store cannot be written to."""
-    follower = _Follower(folder)
+def sync(folder: RunFolder, *, all_models: bool = False) -> None:
+    """Log whatever MLflow lacks of the folder. Raises RaysearchError if the store cannot be written to.
+
+    Of a large study only the picks become runs, unless `all_models`.
+    """
+    follower = _Follower(folder, all_models=all_models)
     try:
         with follower.ending(_status_of(folder)):
             follower.attempt()
@@ -59,7 +63,7 @@ def sync(folder: RunFolder) -> None:
 
 
 def _status_of(folder: RunFolder) -> RunStatus:
-    """How the folder's last command ended, as far as its files say."""
+    """Return how the folder's last command ended, as far as its files say."""
     import pyarrow.parquet
 
     records, selections = folder.journal.latest().values(), folder.selections()
@@ -71,9 +75,10 @@ def _status_of(folder: RunFolder) -> RunStatus:
 
 
 class _Follower:
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, *, all_models: bool = False) -> None:
+        self._all_models = all_models
         self._folder, self._location = replace(folder, path=folder.path.resolve()), Location()
-        self._report_command = f"`raysearch report {shlex.quote(str(folder.path))}`"
+        self._report_command = f"raysearch report {shlex.quote(str(folder.path))}"
         self._ended, self._interrupted = threading.Event(), threading.Event()
         self._status: RunStatus = "RUNNING"
         self._writer: Writer | None = None
@@ -83,7 +88,7 @@ class _Follower:
         """Tell the follower that the journal is complete, and the user why the body takes long, if it does."""
         self._status = status
         self._ended.set()
-        message = f"MLflow is catching up. Ctrl-C loses nothing: {self._report_command} logs the rest."
+        message = f"MLflow is catching up. Ctrl-C loses nothing: `{self._report_command}` logs the rest."
         notice = threading.Timer(_SILENT_SECONDS, logger.info, ["%s", message])
         notice.start()
         try:
@@ -103,7 +108,8 @@ class _Follower:
     def trouble(self, error: Exception) -> str:
         return (
             f"MLflow {self._location.name} cannot be written to: {str(error).rstrip('.')}. Nothing is lost: once it "
-            f"works, or MLFLOW_TRACKING_URI names another store, the same command or {self._report_command} catches up."
+            "works, or MLFLOW_TRACKING_URI names another store, the same command or "
+            f"`{self._report_command}` catches up."
         )
 
     def follow(self) -> None:
@@ -122,26 +128,40 @@ class _Follower:
 
     def attempt(self) -> None:
         """Log from the journal's start until the search has ended."""
-        journal, before = self._folder.journal, Layout(self._folder)
+        before = Layout(self._folder)
         self._writer = writer = Writer(self._location)
         with closing(writer):
-            experiment_id = writer.open(before.source)
+            experiment_id, logged = writer.open(before.source)
             writer.put(before.top("RUNNING"))
-            offset, ended = 0, False
-            while not ended:
-                ended = self._ended.wait(_POLL_SECONDS)
-                records, offset = journal.read_from(offset)
-                self._put(writer, before.below_top({record.id: record for record in records}.values()))
+            offset = 0
+            while not self._ended.wait(_POLL_SECONDS):
+                records, offset = self._folder.journal.read_from(offset)
+                for entry in before.below_top({record.id: record for record in records}.values()):
+                    if self._ended.is_set():
+                        break
+                    writer.put(entry)
+                    logged.add(entry.key)
 
-            after = Layout(self._folder)
+            after, n_without_run = Layout(self._folder), 0
             if not self._interrupted.is_set():
-                self._put(writer, after.changed_since(before))
+                entries, n_without_run = after.final_entries(logged, all_models=self._all_models)
+                for entry in takewhile(lambda _: not self._interrupted.is_set(), entries):
+                    writer.put(entry)
             writer.put(after.top(self._status))
-        if not self._interrupted.is_set():
-            logger.info("To browse the models in MLflow, %s", self._location.how_to_browse(experiment_id))
+            writer.check_artifacts()
+        if self._interrupted.is_set():
+            return
+        if n_without_run:
+            logger.info(
+                "To save time, %s models that no searcher picked are in MLflow as rows of each split's %s. "
+                "`%s --all-models` makes each a run.",
+                f"{n_without_run:,}",
+                MODEL_TABLE,
+                self._report_command,
+            )
+        logger.info("To browse the models in MLflow, %s", self._location.how_to_browse(experiment_id))
 
-    def _put(self, writer: Writer, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if self._interrupted.is_set():
-                return
-            writer.put(entry)
+
+def _wait_for(thread: threading.Thread) -> None:
+    while thread.is_alive():
+        thread.join(_POLL_SECONDS)  # on Windows, Ctrl-C cannot interrupt a wait without a timeout

@@ -5,25 +5,27 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from raysearch.reporting.tracking import descriptions, views
-from raysearch.reporting.tracking.entries import Entry, RunStatus, Source, as_metrics
-from raysearch.reporting.tracking.models import model_entry
+from raysearch.reporting.tracking.entries import TOP, Entry, ModelFolder, RunStatus, Source, as_metrics, as_params
+from raysearch.reporting.tracking.models import model_entry, model_key, model_table, pick_summary
 
 if TYPE_CHECKING:
     from raysearch.runs.folder import RunFolder
     from raysearch.runs.records import Record
 
-_TOP = "top"
+MODEL_TABLE = "models.json"
+MAX_BACKLOG = 1_000  # about a minute of logging to SQLite
 # The UI loads the newest 100 runs first. A journal has no clock times, so each run is dated a few milliseconds
 # before the folder's start, which lists the tree from the top down.
 _TABLES_BEFORE, _SPLITS_BEFORE, _MODELS_BEFORE = 1, 200, 400
 
 
 class Layout:
-    """Reads the manifest and the picks once, as they are now."""
+    """Turns a run folder into entries. It reads the manifest and the picks once, as they are now."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._manifest, self._selections = folder, folder.manifest(), folder.selections()
@@ -48,54 +50,72 @@ class Layout:
         return Source(manifest.id, experiment, tags, str(self._folder.path / ".mlflow.lock"))
 
     def top(self, status: RunStatus) -> Entry:
-        manifest, journal = self._manifest, self._folder.journal.path
-        params = {name.lstrip("-"): str(value) for name, value in manifest.settings.items() if value is not None}
-        tags = {"level": "study" if self._is_study else "search", "run_folder": str(self._folder.path)}
+        """Return the run of the search or study itself."""
+        manifest, path, journal = self._manifest, self._folder.path, self._folder.journal.path
+        params = {**manifest.settings, "run": path.name, "space": manifest.details.get("space")}
+        # A later command can widen the space, and a parameter cannot change, so the tag has the latest.
+        tags = as_params({name: manifest.details.get(name) or None for name in ("space", "command_line")})
+        tags |= {"level": "study" if self._is_study else "search", "run_folder": str(path)}
+        metrics = self._summary()
         if self._is_study:
-            name, description = manifest.command, descriptions.of_study(manifest)
+            command, description = manifest.command, descriptions.of_study(manifest)
         else:
             params["table"] = ", ".join(manifest.tables)
-            name, description = f"select {params['table']}", descriptions.of_searches(self._selections)
+            command, description = f"select {params['table']}", descriptions.of_searches(self._selections)
             if picks := [pick.label for selection in self._selections for pick in selection.picks]:
-                tags["pick"] = ", ".join(picks)
+                records = self._folder.journal.latest().values()
+                settings, scores = pick_summary([record for record in records if record.id in self._pickers])
+                tags |= {"pick": ", ".join(picks), **settings}
+                seconds = sum(record.seconds for record in records)
+                metrics |= scores | as_metrics({"models": len(records), "picks": len(picks), "train_seconds": seconds})
         return Entry(
-            _TOP,
+            TOP,
             None,
-            name,
+            f"{command} -o {path.name}",
             self._start,
             max(0, journal.stat().st_mtime - self._start / 1000) if journal.exists() else 0,
             status,
             description,
-            params,
+            as_params(params),
             tags,
-            self._summary(),
+            metrics,
             artifacts=self._report_files(),
             # While a search runs, the folder may still hold the encoder of an earlier pick.
-            encoder=self._encoder_digest() if status == "FINISHED" else "",
-            folder=str(self._folder.path),
+            model=self._encoder() if status == "FINISHED" else None,
+            folder=str(path),
         )
 
+    def final_entries(self, logged: Container[str], *, all_models: bool = False) -> tuple[Iterator[Entry], int]:
+        """Return the runs below the top once the search has ended, and the number of models that get no run.
+
+        A study that has too many models left to log, besides the keys in `logged`, gives runs only to its picks.
+        """
+        records = self._folder.journal.latest().values()
+        with_run = [each for each in records if each.id in self._pickers or model_key(each) in logged]
+        if all_models or not self._is_study or len(records) - len(with_run) <= MAX_BACKLOG:
+            with_run = list(records)
+        return chain(self._groups(records), self.below_top(with_run)), len(records) - len(with_run)
+
     def below_top(self, records: Iterable[Record]) -> Iterator[Entry]:
-        """The records' runs, each after any table's and split's run that it is the first to need."""
+        """Yield the records' runs, each after any table's and split's run that it is the first to need."""
         for record in records:
-            parent = _TOP
+            parent = TOP
             if self._is_study:
                 parent = json.dumps([record.table, record.seed])
-                yield from self._groups(record.table, record.seed)
+                yield from self._new_groups(record.table, record.seed, {})
             self._n_models += 1
             start = self._start - _MODELS_BEFORE - self._n_models
             yield model_entry(record, parent, start, self._pickers.get(record.id, []), in_study=self._is_study)
 
-    def changed_since(self, earlier: Layout) -> Iterator[Entry]:
-        """The runs below the top that newer picks can change: the old and new picks, and every table and split."""
-        if self._selections != earlier._selections:
-            for record in self._folder.journal.latest().values():
-                if record.id in self._pickers or record.id in earlier._pickers:
-                    yield from self.below_top([record])
-                elif self._is_study:
-                    yield from self._groups(record.table, record.seed)
+    def _groups(self, records: Iterable[Record]) -> Iterator[Entry]:
+        """Yield a study's runs for tables and splits. A split's run gets a table of all its models."""
+        by_split = defaultdict(list)
+        for record in records if self._is_study else ():
+            by_split[record.table, record.seed].append((record, self._pickers.get(record.id, [])))
+        for split, models in by_split.items():
+            yield from self._new_groups(*split, {MODEL_TABLE: model_table(models)})
 
-    def _groups(self, table: str, seed: int) -> Iterator[Entry]:
+    def _new_groups(self, table: str, seed: int, tables: dict[str, str]) -> Iterator[Entry]:
         if (table, seed) in self._splits:
             return
         searches = [each for each in self._selections if each.table == table]
@@ -103,7 +123,7 @@ class Layout:
             seeds = {each for search in searches for each in search.seeds}
             yield Entry(
                 json.dumps([table]),
-                _TOP,
+                TOP,
                 table,
                 self._start - _TABLES_BEFORE - sum(name < table for name in self._manifest.tables),
                 description=descriptions.of_searches([each for each in searches if set(each.seeds) == seeds]),
@@ -119,16 +139,19 @@ class Layout:
             description=descriptions.of_searches([each for each in searches if seed in each.seeds]),
             params={"table": table, "seed": str(seed)},
             tags={"level": "split"},
+            tables=tables,
         )
 
     def _summary(self) -> dict[str, float]:
         path = self._folder.path / "summary.json"
         return as_metrics(json.loads(path.read_bytes())) if path.exists() else {}
 
-    def _encoder_digest(self) -> str:
-        """The description holds a checksum of the weights."""
-        path = self._folder.path / "encoder" / "encoder.json"
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.exists() else ""
+    def _encoder(self) -> ModelFolder | None:
+        description = self._folder.path / "encoder" / "encoder.json"  # it holds a checksum of the weights
+        if not description.exists():
+            return None
+        digest = hashlib.sha256(description.read_bytes()).hexdigest()[:16]
+        return ModelFolder(description.parent, f"{__package__}.pyfunc", "encoder", digest=digest)
 
     def _report_files(self) -> dict[str, str]:
         path = self._folder.path

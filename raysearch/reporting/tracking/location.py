@@ -9,18 +9,38 @@ from urllib.parse import unquote
 
 from raysearch.reporting.tracking.views import FIRST_VIEW
 
+_DEFAULT_DATABASE = "mlflow.db"
+
 
 @dataclass(frozen=True)
 class Location:
-    """The environment and directory as they are now: Ray changes the environment while it starts."""
+    """The store, from a copy of the environment and directory: Ray changes the environment while it starts."""
 
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
     directory: Path = field(default_factory=Path.cwd)
 
     @property
     def uri(self) -> str:
-        """Empty for MLflow's default. A bare `mlflow ui` reads the second variable."""
-        return self.environment.get("MLFLOW_TRACKING_URI") or self.environment.get("MLFLOW_BACKEND_STORE_URI", "")
+        """The store's URI, or nothing where MLflow's default will do. A bare `mlflow ui` reads the second variable."""
+        if named := self.environment.get("MLFLOW_TRACKING_URI") or self.environment.get("MLFLOW_BACKEND_STORE_URI"):
+            return named
+        # MLflow prefers an old file store to its database, and then refuses to open it unless it is allowed to.
+        if not any(each.parent.name.isdigit() for each in self.directory.glob("mlruns/*/meta.yaml")):
+            return ""
+        allowed = self.environment.get("MLFLOW_ALLOW_FILE_STORE", "").lower() in ("true", "1")
+        return "mlruns" if allowed else f"sqlite:///{_DEFAULT_DATABASE}"
+
+    @property
+    def database(self) -> Path | None:
+        """The store's file, if it is a SQLite database."""
+        if not self.uri:
+            return (self.directory / _DEFAULT_DATABASE).resolve()
+        if not self.uri.startswith("sqlite"):
+            return None
+        from sqlalchemy import make_url
+
+        name = make_url(self.uri).database
+        return (self.directory / name).resolve() if name and not name.startswith(("file:", ":memory:")) else None
 
     @property
     def name(self) -> str:

@@ -1,11 +1,13 @@
-"""A model's MLflow run."""
+"""Models as MLflow shows them: each as a run, or many as the rows of a table."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from raysearch.reporting.tracking.entries import Entry, as_metrics
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 _CURVE_POINTS = 25
 
 
+def model_key(record: Record) -> str:
+    return json.dumps(record.id)
+
+
 def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str], *, in_study: bool) -> Entry:
     candidate, outcome = record.candidate, record.outcome
     tags = {"level": "model", "status": outcome.status}
@@ -25,13 +31,8 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
     if pickers:
         tags |= {"picked": "true", "picked_by": ", ".join(pickers)}
     params = {"table": record.table, "seed": record.seed, "key": candidate.key, **candidate.columns()}
-
-    figures = _numeric_settings(candidate.model_dump())
-    if outcome.status != "failed":  # it will be trained again, into the same run
-        figures |= {"steps": outcome.steps, "kept_step": outcome.kept_step, **record.judged}
-        figures |= asdict(outcome.scores) if outcome.scores else {}
     return Entry(
-        json.dumps(record.id),
+        model_key(record),
         parent,
         f"{candidate.label} on {record.table}, split {record.seed}" if in_study else candidate.label,
         start,
@@ -39,7 +40,7 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
         status="FINISHED" if outcome.status == "ok" else "FAILED",
         params={name: str(value) for name, value in params.items()},
         tags=tags,
-        metrics=as_metrics(figures),
+        metrics=as_metrics(_numeric_settings(candidate.model_dump()) | _scores(record)),
         # The slash gives the curves a section of their own on the page of charts.
         curves={
             "pretraining/loss": _thinned(outcome.loss_curve, outcome.kept_step),
@@ -48,8 +49,36 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
     )
 
 
+def model_table(models: Iterable[tuple[Record, Sequence[str]]]) -> str:
+    """Return the rows of `results.parquet` for these records and their pickers, as JSON for `mlflow.load_table`."""
+    import pandas as pd
+
+    rows = [{"label": "", "picked_by": ", ".join(pickers), **record.row()} for record, pickers in models]
+    return pd.DataFrame(rows).sort_values(["method", "label", "key"]).to_json(orient="split", index=False)
+
+
+def pick_summary(picks: Sequence[Record]) -> tuple[dict[str, str], dict[str, float]]:
+    """Return tags with the picked models' settings, and their mean scores."""
+    settings, scores = defaultdict(list), defaultdict(list)
+    for record in picks:
+        for name, value in record.candidate.columns().items():
+            settings[f"pick.{name}"].append(str(value))
+        for name, value in as_metrics(_scores(record)).items():
+            scores[name].append(value)
+    tags = {name: ", ".join(dict.fromkeys(values)) for name, values in settings.items()}
+    return tags, as_metrics({name: fmean(values) for name, values in scores.items()})
+
+
+def _scores(record: Record) -> dict[str, Any]:
+    outcome = record.outcome
+    if outcome.status == "failed":  # it will be trained again, into the same run
+        return {}
+    label_free = asdict(outcome.scores) if outcome.scores else {}
+    return {"steps": outcome.steps, "kept_step": outcome.kept_step, **record.judged, **label_free}
+
+
 def _numeric_settings(fields: dict[str, Any]) -> dict[str, Any]:
-    """MLflow compares parameters as text, so those that a search varies are also given as metrics."""
+    """Return the settings that a search varies, as metrics, since MLflow compares parameters only as text."""
     numbers = {"temperature": fields.get("temperature")}
     if len(rates := fields.get("corruption_rate", ())) == 1:
         numbers["corruption_rate"] = rates[0]
@@ -59,7 +88,7 @@ def _numeric_settings(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _thinned(curve: Sequence[tuple[int, float]], kept_step: int) -> list[tuple[int, float]]:
-    """Evenly spaced points, with the last one and the one whose weights were kept."""
+    """Return evenly spaced points, with the last one and the one whose weights were kept."""
     stride = math.ceil(len(curve) / _CURVE_POINTS)
     return [
         (step, value)

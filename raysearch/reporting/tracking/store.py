@@ -1,20 +1,37 @@
 """Opens an MLflow store, which other searches may be opening or creating at the same moment."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
-from mlflow import MlflowClient, MlflowException
-from sqlalchemy import URL, make_url
+from mlflow import MlflowClient
+from sqlalchemy import URL
+
+from raysearch.reporting.tracking import watchdog
+from raysearch.reporting.tracking.retries import RetryingClient, environment
 
 
-def open_client(uri: str) -> MlflowClient:
-    if uri.startswith("sqlite") and (database := make_url(uri).database) and not database.startswith("file:"):
-        _create_database(Path(database).resolve())
-    return MlflowClient(uri)
+@dataclass(frozen=True)
+class Store:
+    client: RetryingClient
+    database: Path | None = None  # if it is a SQLite file
+    is_databricks: bool = False
 
 
-def _create_database(path: Path) -> None:
-    """MLflow's migrations take no lock and cannot be resumed, so they run on a file that nobody else opens."""
+def open_store(uri: str, database: Path | None) -> Store:
+    """Connect to the store. From then on, a call to it that hangs ends this process."""
+    if database:
+        create_database(database)
+    client = RetryingClient(MlflowClient(uri), on_request=watchdog.start, on_retry=watchdog.stop)
+    return Store(client, database, uri.startswith("databricks"))
+
+
+def create_database(path: Path) -> None:
+    """Create a SQLite store unless it exists.
+
+    MLflow's migrations take no lock and cannot be resumed, so they run on a file that nobody else opens.
+    """
     if path.exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -23,26 +40,11 @@ def _create_database(path: Path) -> None:
             partial = Path(f"{path}.partial")
             for leftover in (partial, Path(f"{partial}-journal")):
                 leftover.unlink(missing_ok=True)
-            MlflowClient(URL.create("sqlite", database=str(partial)).render_as_string())
+            # A pool would keep the file open, and Windows cannot rename an open file.
+            with environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
+                MlflowClient(URL.create("sqlite", database=str(partial)).render_as_string())
             if not path.exists():  # `mlflow ui` may have made one in the meantime
                 partial.rename(path)
             partial.unlink(missing_ok=True)
-        Path(f"{path}.lock").unlink(missing_ok=True)
-
-
-def experiment_id(client: MlflowClient, name: str, tags: dict[str, str]) -> str:
-    """A deleted experiment keeps its name, so its successor gets a number."""
-    numbered, number = name, 1
-    while True:
-        experiment = client.get_experiment_by_name(numbered)
-        if experiment is None:
-            try:
-                return client.create_experiment(numbered, tags=tags)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-                experiment = client.get_experiment_by_name(numbered)
-        if experiment and experiment.lifecycle_stage == "active":
-            return experiment.experiment_id
-        number += 1
-        numbered = f"{name} ({number})"
+        with suppress(PermissionError):  # Windows deletes no open file; filelock does so there on release
+            Path(f"{path}.lock").unlink(missing_ok=True)

@@ -21,8 +21,10 @@ def experiment_tags(*, in_study: bool) -> dict[str, str]:
         "models": _view("All models", "tags.level = 'model'", "params.`table`", [*columns, *_SETTINGS]),
         "picks": _view("Picks", "tags.picked = 'true'", "params.`table`", [*columns, *_SETTINGS]),
     }
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    return kind | {f"mlflow.sharedViewState.{key}": view for key, view in views.items()}
+    if not in_study:
+        compared = ["tags.`pick`", *_SCORES, "params.`table`", "params.`space`", "params.`searcher`", "params.`seed`"]
+        views["searches"] = _view("Searches", "tags.level = 'search'", "attributes.start_time", compared)
+    return {f"mlflow.sharedViewState.{key}": view for key, view in views.items()}
 
 
 def _view(name: str, search_filter: str, order: str, columns: Sequence[str]) -> str:

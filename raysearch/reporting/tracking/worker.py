@@ -1,53 +1,60 @@
-"""The process that talks to MLflow. It reads a source and then entries, and answers each with one line of JSON."""
+"""The process that talks to MLflow. It reads pickled messages, and answers each with one line of JSON."""
 
-import faulthandler
 import gc
 import json
 import os
 import pickle
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
 
 import filelock
 
-# Database drivers have no common timeout, so a watchdog ends the process when one step takes this long.
-_STALL_SECONDS = 60
+from raysearch.reporting.tracking import watchdog
+from raysearch.reporting.tracking.entries import Source, Step
+from raysearch.reporting.tracking.location import Location
+
 # The worker of a killed driver holds the lock until its last request is answered.
 _LOCK_SECONDS = 30
 
 
-def _answers() -> Iterator[dict[str, str]]:
+def _answers() -> Iterator[dict[str, Any]]:
     # The collector takes a fifth of MLflow's import, and finds nothing in it to free.
     gc.disable()
     import mlflow
 
+    from raysearch.reporting.tracking.experiments import experiment_for, find_top_run
     from raysearch.reporting.tracking.mirror import Mirror
-    from raysearch.reporting.tracking.store import experiment_id, open_client
+    from raysearch.reporting.tracking.store import open_store
 
-    source = pickle.load(sys.stdin.buffer)
-    with filelock.FileLock(source.lock, timeout=_LOCK_SECONDS):
-        _watch()
-        client = open_client(mlflow.get_tracking_uri())
-        gc.freeze()
-        gc.enable()
-        experiment = experiment_id(client, source.experiment, source.experiment_tags)
-        mirror = Mirror(client, experiment, source.id)
-        for _ in mirror.read_pages():
-            _watch()
+    watchdog.start()
+    store = open_store(mlflow.get_tracking_uri(), Location().database)
+    gc.freeze()
+    gc.enable()
+    with ExitStack() as locks:
         while True:
-            faulthandler.cancel_dump_traceback_later()
-            yield {"experiment_id": experiment}
-            entry = pickle.load(sys.stdin.buffer)
-            _watch()
-            mirror.put(entry)
-
-
-def _watch() -> None:
-    faulthandler.dump_traceback_later(_STALL_SECONDS, exit=True)
+            watchdog.stop()
+            message = pickle.load(sys.stdin.buffer)
+            answer: dict[str, Any] = {}
+            if isinstance(message, Source):
+                locks.enter_context(filelock.FileLock(message.lock, timeout=_LOCK_SECONDS))
+                experiment_id = experiment_for(store, message)
+                mirror = Mirror(store.client, experiment_id, message.id)
+                answer = {"experiment_id": experiment_id, "keys": mirror.read_runs()}
+            elif isinstance(message, Step):
+                if (top := find_top_run(store, message.folder_id)) is None:
+                    yield answer
+                    continue
+                mirror = Mirror.under(store.client, top)
+                answer = {"model_uri": mirror.put(message.entry)}
+            else:
+                mirror.put(message)
+            yield answer | ({"artifact_error": _reason(mirror.artifact_error)} if mirror.artifact_error else {})
 
 
 def _reason(error: BaseException) -> str:
-    """MLflow wraps a refused connection in four layers of text; the system's own words are the useful ones."""
+    """Return the error's message, or the system's own where MLflow has wrapped that in layers of text."""
     if isinstance(error, filelock.Timeout):
         return "another command is logging this run folder"
     cause = error

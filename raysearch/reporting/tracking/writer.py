@@ -10,9 +10,10 @@ import pickle
 import subprocess
 import sys
 from contextlib import suppress
+from typing import Any
 
 from raysearch.errors import RaysearchError
-from raysearch.reporting.tracking.entries import Entry, Source
+from raysearch.reporting.tracking.entries import Entry, Source, Step
 from raysearch.reporting.tracking.location import Location
 
 _UNLESS_SET = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
@@ -20,8 +21,6 @@ _ALWAYS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",  # an answer must mean that the store has it
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # saves a request for each run
-    # A repeated request could make a run twice. The next writer reads the store first, and so cannot.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
 }
 # These would tie our metrics to the model that the user has made active.
 _NEVER = {"MLFLOW_ACTIVE_MODEL_ID", "_MLFLOW_ACTIVE_MODEL_ID"}
@@ -32,43 +31,65 @@ class TrackingError(RaysearchError):
 
 
 class Writer:
+    """Starts the process, and sends it one message at a time."""
+
     def __init__(self, location: Location) -> None:
         self._location = location
+        self._artifact_error = ""
         inherited = {name: value for name, value in location.environment.items() if name not in _NEVER}
         ours = {"MLFLOW_TRACKING_URI": location.uri, "PYTHONPATH": os.pathsep.join(sys.path)}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "raysearch.reporting.tracking.worker"],
+            [sys.executable, "-P", "-m", f"{__package__}.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=location.directory,
             env=_UNLESS_SET | inherited | _ALWAYS | ours,
-            start_new_session=True,  # Ctrl-C is for the driver, which has a last entry to send
+            # Ctrl-C is for the driver, which has a last entry to send. Windows has only the second option.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
-    def open(self, source: Source) -> str:
-        """Return the experiment's id."""
-        return self._ask(source)["experiment_id"]
+    def open(self, source: Source) -> tuple[str, set[str]]:
+        """Return the experiment's id, and the keys of the folder's runs that the store already has."""
+        answer = self._ask(source)
+        return answer["experiment_id"], set(answer["keys"])
 
     def put(self, entry: Entry) -> None:
-        """Return once the store has it."""
+        """Return once the store has the run. Call `check_artifacts` after the last one."""
         self._ask(entry)
 
+    def log_step(self, step: Step) -> str | None:
+        """Return the URI of the step's model, if one was logged."""
+        answer = self._ask(step)
+        self.check_artifacts()
+        return answer.get("model_uri")
+
+    def check_artifacts(self) -> None:
+        """Raise if files could not be stored. That does not stop the runs, which usually go to another place."""
+        if self._artifact_error:
+            raise self._error(self._artifact_error)
+
     def kill(self) -> None:
-        """Safe at any moment, and from any thread."""
+        """End the process. Safe at any moment, and from any thread."""
         self._process.kill()
 
     def close(self) -> None:
         self.kill()
-        with suppress(BrokenPipeError), self._process:
+        with suppress(OSError), self._process:
             pass
 
-    def _ask(self, message: Source | Entry) -> dict[str, str]:
+    def _ask(self, message: Source | Entry | Step) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
-        with suppress(BrokenPipeError):  # its last answer says why
+        # If it has ended, its last answer says why. Windows reports a broken pipe as a plain OSError.
+        with suppress(OSError):
             pickle.dump(message, self._process.stdin)
             self._process.stdin.flush()
         answer = json.loads(self._process.stdout.readline() or '{"error": "it stopped answering"}')
         if "error" in answer:
-            raise TrackingError(self._location.redacted(answer["error"]).splitlines()[0][:300])
+            raise self._error(answer["error"])
+        self._artifact_error = answer.get("artifact_error", "")
         return answer
+
+    def _error(self, reason: str) -> TrackingError:
+        return TrackingError(self._location.redacted(reason).splitlines()[0][:300])

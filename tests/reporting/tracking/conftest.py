@@ -8,10 +8,10 @@ from tests.reporting.tracking.stores import Store
 
 @pytest.fixture(scope="session")
 def empty_database(tmp_path_factory):
-    from raysearch.reporting.tracking.store import open_client
+    from raysearch.reporting.tracking.store import create_database
 
     path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
-    open_client(f"sqlite:///{path}")
+    create_database(path)
     return path
 
 

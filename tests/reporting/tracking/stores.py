@@ -3,6 +3,7 @@
 import time
 
 from raysearch.reporting.tracking.layout import Layout
+from raysearch.reporting.tracking.location import Location
 
 
 class Store:
@@ -12,18 +13,21 @@ class Store:
         self.uri = f"sqlite:///{database}"
         self.client = MlflowClient(self.uri)
 
-    def log(self, folder, client=None):
-        """What `sync` does, without the seconds that its process takes to start."""
+    def log(self, folder, client=None, all_models=False):
+        """What `sync` does, without the seconds that its process takes to start. Returns the mirror."""
+        from raysearch.reporting.tracking import store
+        from raysearch.reporting.tracking.experiments import experiment_for
         from raysearch.reporting.tracking.mirror import Mirror
-        from raysearch.reporting.tracking.store import experiment_id
+        from raysearch.reporting.tracking.retries import RetryingClient
 
-        layout = Layout(folder)
-        source = layout.source
-        experiment = experiment_id(self.client, source.experiment, source.experiment_tags)
-        mirror = Mirror(client or self.client, experiment, source.id)
-        list(mirror.read_pages())
-        for entry in [layout.top("FINISHED"), *layout.below_top(folder.journal.latest().values())]:
+        client = client or self.client
+        database = Location({"MLFLOW_TRACKING_URI": client.tracking_uri}).database
+        layout, client = Layout(folder), RetryingClient(client)
+        mirror = Mirror(client, experiment_for(store.Store(client, database), layout.source), layout.source.id)
+        entries, _ = layout.final_entries(mirror.read_runs(), all_models=all_models)
+        for entry in [layout.top("FINISHED"), *entries]:
             mirror.put(entry)
+        return mirror
 
     def runs(self, where=""):
         return self.client.search_runs([each.experiment_id for each in self.client.search_experiments()], where)

@@ -58,7 +58,11 @@ def two_searches(tmp_path_factory):
     folders = [run_folder(directory / name, [trained(each, name) for each in MANY], tables=(name,)) for name in "ab"]
     (directory / "sitecustomize.py").write_text(WITNESS)
     # Without the variables of pytest and CI, under which MLflow turns its telemetry off by itself.
-    bare = {"PATH": os.environ["PATH"], "HOME": str(directory), "PYTHONPATH": str(directory)}
+    bare = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(directory),
+        "PYTHONPATH": os.pathsep.join([str(directory), *sys.path]),
+    }
     options = {"cwd": directory, "env": bare, "stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "process_group": 0}
     a, b = (Popen([sys.executable, "-c", DRIVER, folder.path], **options) for folder in folders)
     with a, b:
@@ -75,9 +79,9 @@ def two_searches(tmp_path_factory):
 def test_two_searches_share_a_fresh_store(two_searches):
     store = two_searches.store
     assert [path.name for path in two_searches.directory.glob("mlflow*") if "journal" not in path.name] == ["mlflow.db"]
-    assert store.run("select a").info.experiment_id == store.run("select b").info.experiment_id
+    assert store.run("select a -o a").info.experiment_id == store.run("select b -o b").info.experiment_id
     parents = [store.parent(run).info.run_name for run in store.runs("tags.level = 'model' and params.table = 'b'")]
-    assert parents == len(MANY) * ["select b"]
+    assert parents == len(MANY) * ["select b -o b"]
 
 
 def test_mlflow_prints_nothing_and_opens_no_connection(two_searches):
@@ -86,18 +90,18 @@ def test_mlflow_prints_nothing_and_opens_no_connection(two_searches):
 
 
 def test_ctrl_c_marks_the_search_as_killed(two_searches):
-    assert two_searches.store.run("select b").info.status == "KILLED"
+    assert two_searches.store.run("select b -o b").info.status == "KILLED"
 
 
 def test_after_kill_9_the_same_search_completes_its_runs(two_searches, monkeypatch, caplog):
     store, folder = two_searches.store, two_searches.killed
-    assert store.run("select a").info.status == "RUNNING"
+    assert store.run("select a -o a").info.status == "RUNNING"
     monkeypatch.chdir(two_searches.directory)
     caplog.set_level(logging.INFO, "raysearch")
     with following(folder):
         folder.finish([selection([HIGH], MANY, table="a")])
 
-    assert store.names(f"params.table = 'a' and {FINISHED}") == [*(each.label for each in MANY), "select a"]
+    assert store.names(f"params.table = 'a' and {FINISHED}") == [*(each.label for each in MANY), "select a -o a"]
     assert len(store.runs()) == 2 * (len(MANY) + 1)
     for run in store.runs("tags.level = 'model'"):
         assert (len(store.history(run, "pretraining/loss")), len(store.history(run, "uniformity"))) == (3, 1)
@@ -111,8 +115,8 @@ def test_a_search_without_a_pick_is_logged_and_marked_as_failed(store, tmp_path)
         folder.journal.append([failed(LOW)])
         folder.finish([selection([], [LOW])])
         raise RaysearchError("no model can be picked")
-    assert store.names("attributes.status = 'FAILED'") == [LOW.label, "select sick"]
-    assert "picked nothing" in store.run("select sick").data.tags["mlflow.note.content"]
+    assert store.names("attributes.status = 'FAILED'") == [LOW.label, "select sick -o run"]
+    assert "picked nothing" in store.run("select sick -o run").data.tags["mlflow.note.content"]
 
 
 def test_a_server_that_dies_costs_one_warning_and_sync_catches_up(store, tmp_path, monkeypatch, caplog):
@@ -132,11 +136,11 @@ def test_a_server_that_dies_costs_one_warning_and_sync_catches_up(store, tmp_pat
 
     (warning,) = (record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING)
     assert "Connection refused" in warning and "raysearch report" in warning and "s3cret" not in warning
-    assert store.names() == [LOW.label, "select sick"]
+    assert store.names() == [LOW.label, "select sick -o run"]
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
     sync(folder)
-    assert store.names() == store.names(FINISHED) == [LOW.label, HIGH.label, "select sick"]
+    assert store.names() == store.names(FINISHED) == [LOW.label, HIGH.label, "select sick -o run"]
     assert store.names("tags.picked = 'true'") == [HIGH.label]
 
 

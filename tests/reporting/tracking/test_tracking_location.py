@@ -37,3 +37,12 @@ def test_a_decoded_password_is_hidden_too():
 )
 def test_advice_fits_the_store(environment, advice):
     assert Location(environment, Path()).how_to_browse("7").startswith(advice)
+
+
+def test_an_old_file_store_is_passed_over_unless_mlflow_is_allowed_to_use_it(tmp_path):
+    (tmp_path / "mlruns" / "0").mkdir(parents=True)
+    (tmp_path / "mlruns" / "0" / "meta.yaml").touch()
+    location = Location({}, tmp_path)
+    assert (location.uri, location.database) == ("sqlite:///mlflow.db", tmp_path / "mlflow.db")
+    assert location.how_to_browse("1").startswith("run `mlflow ui --backend-store-uri sqlite:///mlflow.db`")
+    assert Location({"MLFLOW_ALLOW_FILE_STORE": "true"}, tmp_path).uri == "mlruns"

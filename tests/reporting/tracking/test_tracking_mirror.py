@@ -5,7 +5,7 @@ from raysearch.reporting.tracking.layout import Layout
 from tests.reporting.tracking.folders import CANDIDATES, HIGH, LOW, failed, run_folder, selection, trained
 from tests.reporting.tracking.stores import Store
 
-WRITES = {"create_run", "log_batch", "set_terminated", "delete_tag", "delete_run", "log_artifact"}
+WRITES = {"create_run", "log_batch", "set_terminated", "delete_tag", "delete_run", "log_artifact", "log_text"}
 
 
 class Crash(Exception):
@@ -65,18 +65,18 @@ def test_a_stale_pick_loses_our_tags_and_keeps_those_of_the_user(store, tmp_path
 
     assert store.names("tags.picked = 'true'") == store.names("tags.picked_by = 'balance'") == [HIGH.label]
     assert store.names("tags.mine = 'yes'") == [LOW.label]
-    assert store.run("select sick").data.tags["pick"] == HIGH.label
+    assert store.run("select sick -o run").data.tags["pick"] == HIGH.label
 
 
-def test_new_picks_resend_the_old_pick_the_new_one_and_their_groups(tmp_path):
-    before = Layout(run_folder(tmp_path / "run", map(trained, CANDIDATES), [selection([LOW], [LOW])], command="cc18"))
-    after = Layout(run_folder(tmp_path / "run", [], [selection([HIGH], CANDIDATES)], command="cc18"))
-    assert [(entry.name, "picked" in entry.tags) for entry in after.changed_since(before)] == [
-        ("sick", False),
-        ("sick, split 0", False),
-        ("JM+GN 0.2 on sick, split 0", False),
-        ("JM+GN 0.8 on sick, split 0", True),
-    ]
+def test_a_model_keeps_the_digest_that_version_0_1_stored(tmp_path):
+    """Or a store of that version would have all its models written again."""
+    from raysearch.reporting.tracking.mirror import _content_tags, _digest_of
+
+    (entry,) = Layout(run_folder(tmp_path / "run")).below_top([trained(LOW)])
+    assert (entry.key, _digest_of(entry, _content_tags(entry, "parent"))) == (
+        '["sick", 0, "6e6e90b051b4"]',
+        "077772b434ee7045",
+    )
 
 
 def test_a_failed_model_is_retrained_into_the_same_run(store, tmp_path):
@@ -104,7 +104,7 @@ def test_a_run_that_a_server_made_twice_is_kept_once(store, tmp_path):
 def test_what_the_user_deleted_can_be_logged_again(store, tmp_path):
     folder = run_folder(tmp_path / "run", [trained(LOW)])
     store.log(folder)
-    whole, search = store.contents(), store.run("select sick").info
+    whole, search = store.contents(), store.run("select sick -o run").info
     store.client.delete_run(search.run_id)
     store.log(folder)
     assert store.contents() == whole
@@ -112,4 +112,6 @@ def test_what_the_user_deleted_can_be_logged_again(store, tmp_path):
     store.client.delete_experiment(search.experiment_id)
     store.log(folder)
     assert store.contents() == whole
-    assert store.client.get_experiment(store.run("select sick").info.experiment_id).name == "raysearch select (2)"
+    assert (
+        store.client.get_experiment(store.run("select sick -o run").info.experiment_id).name == "raysearch select (2)"
+    )

@@ -29,7 +29,7 @@ def test_the_model_predicts_on_the_original_frame_and_the_users_run_is_left_alon
         untouched = store.run("mine")
     assert (untouched.info.status, untouched.data.params, untouched.data.metrics) == ("RUNNING", {}, {})
 
-    assert store.parent(store.run("select the table")) is None
+    assert store.parent(store.run("select the table -o run")) is None
     search = mlflow.search_runs(experiment_names=["raysearch select"], filter_string="tags.encoder LIKE '%'").iloc[0]
     model = mlflow.pyfunc.load_model(search["tags.encoder"])
     pd.testing.assert_frame_equal(model.predict(PEOPLE), expected, check_column_type=False)
