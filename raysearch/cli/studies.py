@@ -166,7 +166,11 @@ def _run(context: typer.Context, plan: "Plan", compute: "Compute") -> None:
 
 
 def report(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")], no_mlflow: training.NoMlflow = False
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    no_mlflow: training.NoMlflow = False,
+    all_models: Annotated[
+        bool, typer.Option("--all-models", help="Make every model of a large study an MLflow run, not only the picks.")
+    ] = False,
 ) -> None:
     """Rewrite a run's report.html, and log to MLflow whatever it lacks of the run."""
     from raysearch.reporting.report import write_report
@@ -179,7 +183,7 @@ def report(
         write_report(folder)
         _show_headline(folder)
         if not no_mlflow:
-            sync(folder)
+            sync(folder, all_models=all_models)
 
 
 def _show_headline(folder: "RunFolder") -> None:
