@@ -1,6 +1,7 @@
 """`select` and `embed` as a scikit-learn transformer."""
 
 import io
+import math
 import os
 import shutil
 import tempfile
@@ -8,6 +9,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +17,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -23,8 +26,9 @@ from raysearch.errors import InputError, RaysearchError
 from raysearch.runs.embedding import embed_frame, output_names
 from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.files import write_atomically
-from raysearch.runs.fingerprints import FINGERPRINTS
+from raysearch.runs.fingerprints import FINGERPRINTS, fingerprints_path
 from raysearch.runs.folder import MANIFEST, RunFolder
+from raysearch.runs.options import options_of
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.reading import as_frame
 
@@ -33,14 +37,20 @@ PathLike = str | os.PathLike[str]
 
 _TABLE = "the table"
 _RESULTS = "results.parquet"
-_SEARCH_FILES = (_RESULTS, "selection.json", FINGERPRINTS)
+_SEARCH_FILES = (_RESULTS, "selection.json")
+# Two gigabytes of float64.
+MAX_SPARSE_CELLS = 250_000_000
+_REFIT = (
+    "`fit` discards the loaded encoder and trains a new one. To keep it in a pipeline, wrap it in "
+    "sklearn.frozen.FrozenEstimator."
+)
 
 
 class TabularEncoder(TransformerMixin, BaseEstimator):
     """Search for a self-supervised encoder for a table, without labels, and embed rows with the pick.
 
-    A table is a pandas or Polars frame, an Arrow table or a 2-D array. The parameters are the options of
-    `raysearch select`.
+    A table is a pandas or Polars frame, an Arrow table, or a dense or sparse 2-D array. The parameters are the
+    options of `raysearch select`.
 
     Parameters
     ----------
@@ -51,6 +61,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     max_steps : caps each model's training.
     seed : fixes the split and every random draw.
     ids, ignore, categorical, numeric, use : one column or several, by name; an array's are named 0, 1, ...
+    only : the columns to train on. All others but `ids` are ignored.
     decimal : "." or ",", for text whose numbers do not show their decimal mark.
     run : a folder in which to keep the search, and to resume it. By default nothing stays on disk.
     mlflow : whether to log the models and the pick to MLflow.
@@ -78,6 +89,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         categorical: Columns = None,
         numeric: Columns = None,
         use: Columns = None,
+        only: Columns = None,
         decimal: str | None = None,
         run: PathLike | None = None,
         mlflow: bool = False,
@@ -94,6 +106,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         self.categorical = categorical
         self.numeric = numeric
         self.use = use
+        self.only = only
         self.decimal = decimal
         self.run = run
         self.mlflow = mlflow
@@ -112,7 +125,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         max_steps = None if self.max_steps is None else _whole("max_steps", self.max_steps, 1)
         keep = None if self.keep is None else _whole("keep", self.keep, 1)
         budget = None if self.budget is None else Budget.parse(str(self.budget), started)
-        space = space_named(None if self.space is None else os.fspath(self.space), self.searcher)
+        space_option = None if self.space is None else os.fspath(self.space)
+        space = space_named(space_option, self.searcher)
         compute = Compute(gpus_per_trial=self.gpus_per_trial)
         frame, choices = self._frame(X, min_rows=2), self._choices()
         plan = plan_select(
@@ -125,7 +139,11 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             budget=budget,
             seed=seed,
             max_steps=max_steps,
+            space_option=space_option,
+            run=None if self.run is None else Path(self.run),
         )
+        if vars(self).pop("_loaded", False):
+            warnings.warn(_REFIT, stacklevel=2)
         if notes := plan.columns.notes():
             warnings.warn(" ".join(notes), stacklevel=2)
         with _run_folder(self.run) as run:
@@ -152,7 +170,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         return np.array(output_names(self._encoder), dtype=object)
 
     def save(self, folder: PathLike) -> Self:
-        """Write `folder/encoder`, for `load` and `raysearch embed`. It replaces nothing but an earlier `save`."""
+        """Write `encoder/` and `rows.npy` into a folder. It replaces nothing but an earlier `save`."""
         check_is_fitted(self)
         path = Path(folder)
         if (path / MANIFEST).exists():
@@ -163,23 +181,33 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"{path} is a file. Name a folder.")
         if (path / "encoder").exists() and not _holds_encoder(path):
             raise InputError(f"{path / 'encoder'} exists and is not a saved encoder. Name another folder.")
+        rows = path / FINGERPRINTS
+        if rows.exists() and not ((path / "encoder").exists() and rows == fingerprints_path(path)):
+            raise InputError(f"{rows} exists and belongs to no saved encoder. Name another folder.")
         self._encoder.save(path)
-        for name in _SEARCH_FILES:
-            (path / "encoder" / name).unlink(missing_ok=True)
+        for earlier in (fingerprints_path(path), *(path / "encoder" / name for name in _SEARCH_FILES)):
+            earlier.unlink(missing_ok=True)
+        if self._fingerprints:
+            write_atomically(rows, self._fingerprints)
         for name, content in self._search_files.items():
             write_atomically(path / "encoder" / name, content)
         return self
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """The encoder in a folder that `save` or `raysearch select` wrote. Its parameters are the defaults."""
+        """Read a folder that `save` or `raysearch select` wrote. The parameters are those that it was trained with.
+
+        `fit` would train anew. In a pipeline, wrap the result in `sklearn.frozen.FrozenEstimator`.
+        """
         loaded = cls()
         loaded._read(Path(folder))
-        return loaded
+        loaded._loaded = True
+        return loaded.set_params(**loaded._encoder.options or {})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
@@ -187,7 +215,9 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         encoder = SavedEncoder.load(path)
         search = path if (path / MANIFEST).exists() else path / "encoder"
         files, selections = _search_files(search), RunFolder(search).selections()
-        self._encoder, self._search_files = encoder, files
+        self._encoder, self._search_files = replace(encoder, options=options_of(encoder, path)), files
+        rows = fingerprints_path(path)
+        self._fingerprints = rows.read_bytes() if rows.exists() else b""
         self.columns_ = encoder.preprocessor.columns
         # A copy of `encoder/` alone has no record of its search.
         self.results_ = pd.read_parquet(io.BytesIO(files[_RESULTS])) if _RESULTS in files else pd.DataFrame()
@@ -201,6 +231,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             categorical=_names(self.categorical),
             numeric=_names(self.numeric),
             use=_names(self.use),
+            only=_names(self.only),
             decimal=self.decimal,
         )
 
@@ -209,6 +240,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             return as_frame(X)
         if isinstance(X, str | os.PathLike):
             raise InputError(f"{X} is a path. Pass the table itself, such as pandas.read_csv gives.")
+        if sparse.issparse(X):
+            X = _dense(X)
         # As objects, or NumPy would turn a row of numbers and words into words.
         rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
         array = check_array(rows, dtype=None, ensure_all_finite=False, ensure_min_samples=min_rows, estimator=self)
@@ -219,6 +252,15 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_"):
             return frame.set_axis(self.feature_names_in_, axis="columns")
         return frame.set_axis(range(frame.shape[1]), axis="columns") if _has_names(frame) else frame
+
+
+def _dense(matrix: Any) -> NDArray[Any]:
+    if (cells := math.prod(matrix.shape)) > MAX_SPARSE_CELLS:
+        raise InputError(
+            f"the sparse matrix has {cells:,} cells with its zeros, and the limit is {MAX_SPARSE_CELLS:,}. "
+            "Fit on a sample of its rows or on fewer columns, and transform it in batches."
+        )
+    return matrix.toarray()
 
 
 def _has_names(frame: pd.DataFrame) -> bool:

@@ -69,6 +69,8 @@ def select(
         seed=seed,
         max_steps=max_steps,
         command_line=command_line(),
+        space_option=space,
+        run=output,
     )
     plan.manifest.details["reading"] = reading.given()
     _run(plan, output, compute, dry_run=dry_run, mlflow=not no_mlflow)

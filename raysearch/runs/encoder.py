@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -20,7 +21,7 @@ from raysearch.pretraining.networks import Weights
 from raysearch.runs.files import write_atomically, write_json
 from raysearch.tables.preprocessing import Preprocessor
 
-FORMAT = 1
+FORMAT = 2
 _DESCRIPTION, _WEIGHTS = Path("encoder", "encoder.json"), Path("encoder", "weights.safetensors")
 _FUSION = "fusion"
 # Matrix products round differently at different sizes, so every block is padded to this many rows.
@@ -51,6 +52,7 @@ class SavedEncoder:
     preprocessor: Preprocessor
     models: tuple[Model, ...]
     fusion: Fusion | None = None
+    options: dict[str, Any] | None = None  # those that it was trained with; format 1 did not keep them
 
     def __post_init__(self) -> None:
         if self.fusion is None and len(self.models) != 1:
@@ -88,6 +90,7 @@ class SavedEncoder:
             "format": FORMAT,
             "weights_sha256": hashlib.sha256(weights).hexdigest(),
             "models": [model.candidate.model_dump(mode="json") for model in self.models],
+            "options": self.options,
             "preprocessing": self.preprocessor.to_json(),
         }
         write_json(run / _DESCRIPTION, description)
@@ -103,10 +106,10 @@ class SavedEncoder:
             raise InputError(f"{run / _DESCRIPTION} is damaged. {remedy}") from error
         if not isinstance(description, dict):
             raise InputError(f"{run / _DESCRIPTION} is damaged. {remedy}")
-        if description.get("format") != FORMAT:
+        if description.get("format") not in (1, FORMAT):
             raise InputError(
                 f"the encoder in {run} has format {description.get('format')}, "
-                f"and this raysearch reads format {FORMAT}. Upgrade raysearch."
+                f"and this raysearch reads formats up to {FORMAT}. Upgrade raysearch."
             )
         try:
             checksum, preprocessing = description["weights_sha256"], description["preprocessing"]
@@ -123,4 +126,4 @@ class SavedEncoder:
         if len(groups) != len(candidates) or not (fusion or len(candidates) == 1):
             raise InputError(f"{run / _DESCRIPTION} is damaged. {remedy}")
         models = tuple(Model(candidate, groups[f"model{number}"]) for number, candidate in enumerate(candidates))
-        return cls(Preprocessor.from_json(preprocessing), models, fusion)
+        return cls(Preprocessor.from_json(preprocessing), models, fusion, description.get("options"))

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from raysearch.errors import InputError
 from raysearch.runs.files import write_atomically
-from raysearch.tables.features import Z_LIMIT, OneHot, Scaled
+from raysearch.tables.features import Feature, Scaled
 from raysearch.tables.preprocessing import Preprocessor
+from raysearch.tables.scaling import Z_LIMIT
 
 Fingerprints = NDArray[np.uint64]
 
@@ -22,7 +23,7 @@ _BLOCK_VALUES = 16_000_000
 
 
 def fingerprints_of(frame: pd.DataFrame, preprocessor: Preprocessor) -> Fingerprints:
-    """(rows,) a hash of what the encoder reads in each row, whatever the file's format and column order."""
+    """Return a hash of what the encoder reads in each row, whatever the file's format and column order."""
     reader = replace(preprocessor, features=tuple(map(_uncentred, preprocessor.features))).adapted(frame)
     step = max(1, _BLOCK_VALUES // len(reader.source))
     digests = bytearray()
@@ -33,12 +34,12 @@ def fingerprints_of(frame: pd.DataFrame, preprocessor: Preprocessor) -> Fingerpr
     return np.frombuffer(digests, "<u8")
 
 
-def _uncentred(feature: Scaled | OneHot) -> Scaled | OneHot:
-    """A float32 cell and its decimal text have different z-scores, but agree once divided by a power of two."""
-    if isinstance(feature, OneHot):
+def _uncentred(feature: Feature) -> Feature:
+    """Only divide numbers by a power of two: a float32 cell and its decimal text then agree, unlike their z-scores."""
+    if not isinstance(feature, Scaled):
         return feature
     _, exponent = math.frexp(max(abs(feature.mean), feature.scale))
-    return replace(feature, mean=0.0, scale=math.ldexp(0.5, exponent), limit=Z_LIMIT)
+    return replace(feature, mean=0.0, scale=math.ldexp(0.5, exponent), limit=Z_LIMIT, bounds=(), knots=(), cycles=())
 
 
 def save_fingerprints(run: Path, fingerprints: Fingerprints) -> None:
@@ -47,10 +48,15 @@ def save_fingerprints(run: Path, fingerprints: Fingerprints) -> None:
     write_atomically(run / FINGERPRINTS, buffer.getvalue())
 
 
+def fingerprints_path(folder: Path) -> Path:
+    """Return where they are kept: outside `encoder/`, which is shared. In format 1, `save` put them inside."""
+    earlier = folder / "encoder" / FINGERPRINTS
+    return earlier if earlier.exists() else folder / FINGERPRINTS
+
+
 def count_seen(run: Path, frame: pd.DataFrame, preprocessor: Preprocessor) -> int | None:
     """How many of these rows the run was given, or None if its folder keeps no fingerprints."""
-    # `TabularEncoder.save` keeps the search's files beside the encoder's.
-    path = run / FINGERPRINTS if (run / FINGERPRINTS).exists() else run / "encoder" / FINGERPRINTS
+    path = fingerprints_path(run)
     try:
         seen = np.load(path)
     except FileNotFoundError:

@@ -14,6 +14,8 @@ class Manifest(BaseModel):
     command: str
     # Each table's name, with a fingerprint of its rows.
     tables: dict[str, str]
+    # A fingerprint of the columns' names, scales and categories, which `select`'s z-scores do not show.
+    columns: str | None = None
     # What a later command must repeat in order to continue this run.
     settings: dict[str, Any]
     # What a later command may add to: only the new models are then trained.
@@ -34,6 +36,8 @@ class Manifest(BaseModel):
                 return f"it has the table {name!r}, which this command leaves out"
             if wanted.tables[name] != fingerprint:
                 return f"the rows or columns of {name!r} differ"
+        if self.columns and self.columns != wanted.columns:
+            return "its columns have other names, units or categories"
         for name, held in self.scope.items():
             if not set(held) <= set(wanted.scope.get(name, ())):
                 return f"it has {name} that this command leaves out"

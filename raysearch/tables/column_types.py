@@ -16,7 +16,7 @@ from raysearch.tables.features import common_categories
 from raysearch.tables.names import fold, listed, quoted
 from raysearch.tables.numbers import Quantities, read_numbers, unsure_number
 
-Kind = Literal["numeric", "date", "categorical", "id", "left out"]
+Kind = Literal["numeric", "date", "categorical", "text", "id", "left out"]
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")
 _SERIAL_NAME = re.compile(r"(^|[\W_])(number|no|nr|key|code|index|idx)\.?$", re.IGNORECASE)

@@ -3,18 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import to_cells
+from raysearch.tables.cells import categories, is_text, to_cells
 from raysearch.tables.column_types import Column, as_categorical, as_numeric, decide
+from raysearch.tables.features import common_categories, is_often_missing
 from raysearch.tables.names import distinct_names, fold, listed, locate, quoted
 from raysearch.tables.numbers import checked_mark, decimal_mark, read_numbers
+from raysearch.tables.text import is_short_text
 
 MAX_COLUMNS = 100_000
 _LABEL_NAMES = {"target", "targets", "label", "labels", "class"}
-_IGNORED = "named in --ignore"
+IGNORED = "named in --ignore"
 _MOST_REMARKS = 8
+# One-hot codes suit a column until this share of its cells would have to share one input.
+_MOST_POOLED = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class ColumnChoices:
     numeric: tuple[str, ...] = ()
     use: tuple[str, ...] = ()
     decimal: str | None = None  # "." or ",", for a table whose numbers do not show it
+    only: tuple[str, ...] = ()  # if any, these are used and all others but the ids are ignored
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class ColumnPlan:
         """A few lines on what the user did not ask for and might not expect."""
         left_out: dict[str, list[str]] = {}
         for column in self.columns:
-            if column.kind == "left out" and column.reason != _IGNORED:
+            if column.kind == "left out" and column.reason != IGNORED:
                 left_out.setdefault(column.reason, []).append(column.name)
         lines = [f"Left out {listed(names)}: {reason}{_remedy(reason)}." for reason, names in left_out.items()]
         remarked = [column for column in self.used if column.remark]
@@ -81,7 +88,7 @@ def plan_columns(frame: pd.DataFrame, choices: ColumnChoices, *, name: str = "th
         if flag == "--id":
             decided = Column(column, "id")
         elif flag == "--ignore":
-            decided = Column(column, "left out", _IGNORED)
+            decided = Column(column, "left out", IGNORED)
         elif flag is None and fold(column) in label_names:
             decided = Column(column, "left out", "named like a label")
         elif flag == "--categorical":
@@ -93,6 +100,8 @@ def plan_columns(frame: pd.DataFrame, choices: ColumnChoices, *, name: str = "th
         else:
             declared = isinstance(dtype, pd.CategoricalDtype)
             decided = decide(column, cells[column], declared_categorical=declared, decimal=decimal, table=name)
+        if column in cells and decided.kind != "left out":
+            decided = _with_blanks_or_as_text(decided, cells[column], may_be_text=flag != "--categorical")
         if decided.reason and decided.kind != "left out":
             decided = replace(decided, reason="") if flag else replace(decided, kind="left out")
         columns.append(decided)
@@ -127,7 +136,7 @@ def _checked_names(frame: pd.DataFrame, table: str) -> list[str]:
     if frame.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"{table} has {frame.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Drop some, or transpose it if its samples are the columns."
+            "Drop some, or pass --transpose if its samples are the columns."
         )
     return distinct_names(frame.columns, table)
 
@@ -149,17 +158,40 @@ def _flags(choices: ColumnChoices, names: list[str], table: str) -> dict[str, st
             if earlier != flag and (earlier, flag) not in compatible:
                 raise InputError(f"column {quoted(column)} is named in both {earlier} and {flag}. Choose one.")
             flags[column] = flag
-    return flags
+    if not choices.only:
+        return flags
+    only = {names[position] for position in locate(choices.only, names, table=table, why="which `only` names")}
+    return {
+        column: flags.get(column, "--use") if column in only or flags.get(column) == "--id" else "--ignore"
+        for column in names
+    }
+
+
+def _with_blanks_or_as_text(column: Column, cells: pa.Array, *, may_be_text: bool) -> Column:
+    """Keep a column of one value and blanks, and read one of many different short texts by its spelling."""
+    if column.reason == "constant" and is_often_missing(column.missing, len(cells)):
+        return replace(column, reason="")
+    if column.kind != "categorical" or not may_be_text or not is_text(cells):
+        return column
+    codes, texts = categories(cells)
+    counts = np.bincount(codes[codes >= 0])
+    too_varied = column.reason in ("identifier-like", "free text")
+    if not too_varied and counts[common_categories(counts)].sum() >= (1 - _MOST_POOLED) * counts.sum():
+        return column
+    if not is_short_text(texts):
+        return column
+    remark = "is short text, read by its spelling (--ignore leaves it out)"
+    return replace(column, kind="text", reason="", remark=remark, summary=f"{len(texts):,} different texts")
 
 
 def _refuse_rows_of_words(plan: ColumnPlan, table: str) -> None:
-    quantities = [column for column in plan.used if column.kind != "categorical"]
+    quantities = [column for column in plan.used if column.kind in ("numeric", "date")]
     for row, count in Counter(row for column in quantities for row in column.stray_rows).most_common(1):
         if row == 0 and count >= max(2, len(quantities) / 2):
             names = [column.name for column in quantities if row in column.stray_rows]
             raise InputError(
                 f"in {table}, the first row under the header holds words where other rows hold numbers "
-                f"({listed(names)}). If it gives units or more names, leave only one header row."
+                f"({listed(names)}). If it gives units or more names, leave only one header row, or name it with --header."
             )
 
 

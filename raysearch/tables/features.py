@@ -1,6 +1,5 @@
 """What is learnt about one column from the training rows, and saved with the encoder."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,22 +8,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysearch.tables.cells import categories
+from raysearch.tables.cycles import Cycle, cycle_inputs
+from raysearch.tables.scaling import Z_LIMIT, compressed_z_scores, rank_scores
+from raysearch.tables.spellings import match_categories
+from raysearch.tables.text import N_BUCKETS, hashed_trigrams
 
 MAX_CATEGORIES = 100
-# A wild cell must not overflow the network. No other gets this far in a table under 100 million rows.
-Z_LIMIT = 1e4
-# A cell is wild if it lies this many spans of its column's middle 96% outside them.
-_WILD_SPANS = 1e3
-# The limit in a column that has such cells, or they would drown all other inputs of their rows.
-WILD_Z_LIMIT = 30.0
-
-_TRUTH = {"yes": "true", "y": "true", "t": "true", "1": "true", "no": "false", "n": "false", "f": "false", "0": "false"}
-_LEADING_ZEROS = re.compile(r"^0+(?=\d+$)")
 
 
 @dataclass(frozen=True)
 class Scaled:
-    """A numeric or date column: one input, its z-score."""
+    """A numeric or date column. Its inputs are a z-score, two for each cycle, and a missing indicator if it has one."""
 
     name: str
     kind: Literal["numeric", "date"]
@@ -33,23 +27,43 @@ class Scaled:
     stray_is_missing: bool  # otherwise a cell that cannot be read is refused
     day_first: bool | None
     limit: float = Z_LIMIT  # of its z-scores
+    decimal: str | None = None  # the training column's mark
+    written_as: str = ""  # its unit, or the form of its durations or dates
+    last_year: int = 2068  # that two digits can stand for
+    bounds: tuple[float, ...] = ()  # the lowest and highest inlier, if the training rows had outliers
+    knots: tuple[float, ...] = ()  # quantiles, if a rank takes the z-score's place
+    cycles: tuple[Cycle, ...] = ()
+    missing_input: bool = False
 
     @property
     def width(self) -> int:
-        return 1
+        return 1 + 2 * len(self.cycles) + self.missing_input
+
+    def amend(self, inputs: NDArray[np.float32], values: NDArray[np.float64]) -> None:
+        """Complete this column's (rows, width) inputs, of which the first holds plain z-scores already."""
+        if self.knots:
+            inputs[:, 0] = rank_scores(values, self.knots)
+        elif self.bounds:
+            scaling = (np.array([each]) for each in (self.mean, self.scale, self.bounds))
+            inputs[:, 0] = compressed_z_scores(values[None], *scaling)[0]
+        if self.cycles:
+            inputs[:, 1 : 1 + 2 * len(self.cycles)] = cycle_inputs(values, self.cycles)
+        if self.missing_input:
+            inputs[:, -1] = ~np.isfinite(values)
 
 
 @dataclass(frozen=True)
 class OneHot:
-    """A categorical column: an input for each category, then one for all others if `pooled`."""
+    """A categorical column: an input for each category, one for all others if `pooled`, and one for missing cells."""
 
     name: str
     kind: Literal["categorical"]
     categories: tuple[str, ...]
     pooled: bool
-    mode: int | None  # the input that a missing cell takes; None if no training row had a value
+    mode: int | None  # the commonest category; None if no training row had a value
     verbatim: bool
     keep_case: bool = False
+    missing_input: bool = False  # otherwise a missing cell takes the mode
 
     @classmethod
     def fit(cls, name: str, cells: pa.Array, *, verbatim: bool, keep_case: bool = False) -> "OneHot":
@@ -58,77 +72,52 @@ class OneHot:
         if not names:
             return cls(name, "categorical", (), True, None, verbatim)
         kept = list(range(len(names))) if verbatim else sorted(common_categories(counts))
-        labels = tuple(names[index] for index in kept)
-        return cls(
-            name, "categorical", labels, len(kept) < len(names), kept.index(int(counts.argmax())), verbatim, keep_case
-        )
+        labels, mode = tuple(names[index] for index in kept), kept.index(int(counts.argmax()))
+        missing_input = not verbatim and is_often_missing(int((codes < 0).sum()), len(codes))
+        return cls(name, "categorical", labels, len(kept) < len(names), mode, verbatim, keep_case, missing_input)
 
     @property
     def width(self) -> int:
-        return len(self.categories) + self.pooled
+        return len(self.categories) + self.pooled + self.missing_input
 
-    def inputs(self, cells: pa.Array) -> tuple[NDArray[np.int64], int]:
-        """The input that each row switches on (-1 for none), and how many rows hold a category new to the encoder."""
+    def codes(self, cells: pa.Array) -> NDArray[np.int64]:
+        """Return each cell's index in `categories`: one past the last for any other category, -1 if it is missing."""
         codes, names = categories(
             cells, verbatim=self.verbatim, keep_case=self.keep_case, na_is_code="na" in self.categories
         )
-        known = {name: index for index, name in enumerate(self.categories)}
+        lookup = match_categories(names, self.categories, verbatim=self.verbatim, other=len(self.categories))
+        return np.array([*lookup, -1], dtype=np.int64)[codes]
+
+    def inputs(self, codes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the input that each code switches on, or -1 for none."""
         other = len(self.categories) if self.pooled else -1
-        respelled = {} if self.verbatim else {_respelled(name): index for name, index in known.items()}
-        if len(respelled) < len(known):
-            respelled = {}
-        lookup = [known.get(name, respelled.get(_respelled(name), other)) for name in names]
-        inputs = np.array([*lookup, -1 if self.mode is None else self.mode], dtype=np.int64)[codes]
-        return inputs, int(((inputs == -1) & (codes >= 0)).sum())
+        missing = self.width - 1 if self.missing_input else -1 if self.mode is None else self.mode
+        return np.array([*range(len(self.categories)), other, missing], dtype=np.int64)[codes]
+
+
+@dataclass(frozen=True)
+class HashedText:
+    """A column of short text: `width` buckets of character trigrams, all zero for a missing cell."""
+
+    name: str
+    kind: Literal["text"]
+    width: int = N_BUCKETS
+
+    def inputs(self, cells: pa.Array) -> NDArray[np.float32]:
+        codes, texts = categories(cells, na_is_code=False)
+        return hashed_trigrams([*texts, ""], self.width)[codes]
+
+
+Feature = Scaled | OneHot | HashedText
 
 
 def common_categories(counts: NDArray[np.int64]) -> list[int]:
-    """The categories that get an input of their own, commonest first."""
+    """Return the categories that get an input of their own, commonest first."""
     by_count = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
     # In a small table every category is rare, so the bar falls with the row count.
     return by_count[counts[by_count] >= min(5, counts.sum() / 100, counts.max(initial=0))].tolist()
 
 
-def _respelled(category: str) -> str:
-    """What survives a spreadsheet or another program: zip codes lose their zeros, and true becomes yes or 1."""
-    category = _LEADING_ZEROS.sub("", category)
-    return _TRUTH.get(category, category)
-
-
-def without_wild_cells(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of (columns, rows). One code such as 999999999 would squeeze all other z-scores of its column into one value."""
-    sample = values[:, :: values.shape[1] // 1000 + 1]
-    ordered = np.sort(np.where(np.isfinite(sample), sample, np.nan), axis=1)
-    count = np.isfinite(ordered).sum(axis=1, keepdims=True)
-    trimmed = np.minimum(count // 50 + 1, count // 4)
-    low, high = (np.take_along_axis(ordered, place, axis=1) for place in (trimmed, count - 1 - trimmed))
-    with np.errstate(over="ignore", invalid="ignore"):
-        reach = np.where(high > low, _WILD_SPANS * (high - low), np.inf)
-        return np.where((values < low - reach) | (values > high + reach), np.nan, values)
-
-
-def moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Mean and standard deviation of the finite cells of (columns, rows). A column without spread gets scale 1."""
-    finite = np.isfinite(values)
-    count = np.maximum(finite.sum(axis=1), 1)
-    # Squares of huge values overflow, so work in units of the largest. It also makes a constant's spread exactly 0.
-    values = np.where(finite, values, 0.0)
-    unit = np.abs(values).max(axis=1, initial=0.0)
-    values /= np.where(unit > 0, unit, 1.0)[:, None]
-    mean = values.sum(axis=1) / count
-    deviation = np.sqrt(np.square(np.where(finite, values - mean[:, None], 0.0)).sum(axis=1) / count) * unit
-    return mean * unit, np.where(deviation > 0, deviation, 1.0)
-
-
-def z_scores(
-    values: NDArray[np.float64], mean: NDArray[np.float64], scale: NDArray[np.float64], limit: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Of (columns, rows). A missing or infinite cell takes the mean."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores = values * 0.5  # halves cannot overflow when subtracted
-        scores -= mean[:, None] * 0.5
-        scores /= scale[:, None]
-        scores *= 2
-    scores.clip(-limit[:, None], limit[:, None], out=scores)
-    np.copyto(scores, 0.0, where=~np.isfinite(values))
-    return scores
+def is_often_missing(n_missing: int, n_rows: int) -> bool:
+    """Whether enough cells are missing, and enough are not, for that to get an input of its own."""
+    return n_missing >= max(3, n_rows / 100) and n_rows - n_missing >= 3

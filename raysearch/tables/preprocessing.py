@@ -1,5 +1,7 @@
 """From a table to the encoder's inputs, in the same way at training and ever after."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,29 +13,49 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import to_cells
+from raysearch.tables.cells import categories, to_cells
+from raysearch.tables.column_types import Column
 from raysearch.tables.columns import ColumnPlan
-from raysearch.tables.features import WILD_Z_LIMIT, OneHot, Scaled, moments, without_wild_cells, z_scores
+from raysearch.tables.cycles import cycles_in
+from raysearch.tables.drift import Drift, Profile
+from raysearch.tables.features import Feature, HashedText, OneHot, Scaled, is_often_missing
 from raysearch.tables.names import are_positions, distinct_names, listed, locate
 from raysearch.tables.notation import Notation, decide_notation, read_quantities
+from raysearch.tables.scaling import (
+    Cells,
+    inlier_bounds,
+    lost_to_rounding,
+    moments,
+    rank_knots,
+    sorted_cells,
+    z_scores,
+)
 
-FORMAT = 1
+FORMAT = 2
 MAX_INPUTS = 200_000
 _SLAB_CELLS = 2_000_000
 _CACHED_CELLS = 50_000  # several passes over this many stay in the processor's cache
 # One-hot inputs and embeddings can each be far wider than the table, so they bound a step too.
 STEP_VALUES = 16_000_000
+_DECIDED_FIELDS = ("name", "kind", "stray_is_missing", "day_first", "decimal", "written_as", "last_year")
+_FEATURE_TYPES: dict[str, type[Feature]] = {
+    "numeric": Scaled,
+    "date": Scaled,
+    "categorical": OneHot,
+    "text": HashedText,
+}
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Z-scores and one-hot codes, with the mean or the mode in missing cells."""
+    """Turns each column into inputs: z-scores, one-hot codes or hashed text."""
 
-    features: tuple[Scaled | OneHot, ...]
+    features: tuple[Feature, ...]
     ids: tuple[str, ...] = ()
     decimal: str | None = None
     unnamed_columns: int | None = None  # how many the training table had, if they were called 0, 1, 2, ...
     notation: Notation | None = None  # of the one table that this copy is `adapted` to; never saved
+    profiles: tuple[Profile, ...] = ()  # one for each feature; format 1 has none
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, plan: ColumnPlan) -> "Preprocessor":
@@ -42,35 +64,19 @@ class Preprocessor:
         if not used:
             raise InputError(" ".join(["the table has no column to learn from.", *plan.notes()]))
         positions = _positions([column.name for column in used], frame, "the table")
-        features: list[Scaled | OneHot] = [
-            OneHot.fit(
-                column.name, to_cells(frame.iloc[:, position]), verbatim=plan.verbatim, keep_case=column.keep_case
-            )
-            if column.kind == "categorical"
-            else Scaled(
-                column.name,
-                "date" if column.kind == "date" else "numeric",
-                mean=0.0,
-                scale=1.0,
-                stray_is_missing=column.stray_is_missing,
-                day_first=column.day_first,
-            )
-            for column, position in zip(used, positions, strict=True)
-        ]
+        fitted = [_fit_column(*pair, frame, verbatim=plan.verbatim) for pair in zip(used, positions, strict=True)]
+        unnamed = frame.shape[1] if are_positions(frame.columns) else None
+        unscaled = cls(tuple(feature for feature, _ in fitted), plan.ids, plan.decimal, unnamed, Notation.of_plan(used))
+        for indices, slab, values in unscaled._quantities(frame, positions, "the table", Counter()):
+            for index, pair in zip(indices, _fit_scaling(slab, values, verbatim=plan.verbatim), strict=True):
+                fitted[index] = pair
+        features, profiles = zip(*fitted, strict=True)
         if (inputs := sum(feature.width for feature in features)) > MAX_INPUTS:
             raise InputError(
                 f"the table needs {inputs:,} inputs once its categories are one-hot, and the limit is "
                 f"{MAX_INPUTS:,}. Leave out some categorical columns."
             )
-        unnamed = frame.shape[1] if are_positions(frame.columns) else None
-        unscaled = cls(tuple(features), plan.ids, plan.decimal, unnamed, Notation.of_plan(used))
-        for slab, values in unscaled._quantities(frame, positions, "the table", Counter()):
-            usual = values if plan.verbatim else without_wild_cells(values)
-            has_wild = [lost.any() for lost in np.isfinite(values) & np.isnan(usual)]
-            for (index, feature), mean, scale, wild in zip(slab, *moments(usual), has_wild, strict=True):
-                limit = WILD_Z_LIMIT if wild else feature.limit
-                features[index] = replace(feature, mean=float(mean), scale=float(scale), limit=limit)
-        return replace(unscaled, features=tuple(features), notation=None)
+        return replace(unscaled, features=features, profiles=profiles, notation=None)
 
     @property
     def columns(self) -> list[str]:
@@ -84,39 +90,63 @@ class Preprocessor:
 
     @cached_property
     def numeric(self) -> NDArray[np.bool_]:
-        """(inputs,) false for one-hot inputs."""
+        """(inputs,) false for one-hot and text inputs, which within a column compete like the classes of a softmax."""
         return np.array([isinstance(feature, Scaled) for feature in self.features], dtype=bool)[self.source]
 
+    def new_drift(self) -> Drift:
+        """Return empty counts, to pass to `transform` with each batch of one table."""
+        return Drift(self.features, self.profiles)
+
     def transform(
-        self, frame: pd.DataFrame, *, name: str = "the table", unknown: Counter[str] | None = None
+        self,
+        frame: pd.DataFrame,
+        *,
+        name: str = "the table",
+        unknown: Counter[str] | None = None,
+        drift: Drift | None = None,
     ) -> NDArray[np.float32]:
-        """(rows, inputs), all finite. `unknown` counts, by column, new categories and stray cells read as missing."""
-        unknown = Counter() if unknown is None else unknown
+        """Return (rows, inputs), all finite. `drift` counts the cells that are unlike the training rows."""
+        unknown = unknown if unknown is not None else drift.unknown if drift else Counter()
         positions = _positions(self.columns, frame, name)
         starts = np.searchsorted(self.source, np.arange(len(self.features)))
         matrix = np.zeros((len(frame), len(self.source)), dtype=np.float32)
-        for slab, values in self.adapted(frame, name=name)._quantities(frame, positions, name, unknown):
-            scaling = np.array([(feature.mean, feature.scale, feature.limit) for _, feature in slab]).T
-            inputs, step = starts[[index for index, _ in slab]], max(1, _CACHED_CELLS // len(slab))
-            for first in range(0, len(frame), step):
-                matrix[first : first + step, inputs] = z_scores(values[:, first : first + step], *scaling).T
-        for feature, position, start in zip(self.features, positions, starts, strict=True):
+        for indices, slab, values in self.adapted(frame, name=name)._quantities(frame, positions, name, unknown):
+            _write_quantities(matrix, starts[indices], slab, values)
+            if drift:
+                drift.count_quantities(indices, values)
+        for index, (feature, position, start) in enumerate(zip(self.features, positions, starts, strict=True)):
             if isinstance(feature, OneHot):
-                inputs, unseen = feature.inputs(to_cells(frame.iloc[:, position]))
+                codes = feature.codes(to_cells(frame.iloc[:, position]))
+                inputs = feature.inputs(codes)
                 rows = np.flatnonzero(inputs >= 0)
                 matrix[rows, start + inputs[rows]] = 1.0
-                if unseen:
-                    unknown[feature.name] += unseen
+                other = int((codes == len(feature.categories)).sum())
+                if other and not feature.pooled:
+                    unknown[feature.name] += other
+                if drift:
+                    drift.count_categories(index, missing=int((codes < 0).sum()), other=other)
+            elif isinstance(feature, HashedText):
+                trigrams = matrix[:, start : start + feature.width] = feature.inputs(to_cells(frame.iloc[:, position]))
+                if drift:
+                    drift.count_categories(index, missing=int((~trigrams.any(axis=1)).sum()))
+        if drift:
+            drift.rows += len(frame)
         return matrix
 
     def in_steps(
-        self, frame: pd.DataFrame, *, width: int, name: str, unknown: Counter[str]
+        self,
+        frame: pd.DataFrame,
+        *,
+        width: int,
+        name: str,
+        unknown: Counter[str] | None = None,
+        drift: Drift | None = None,
     ) -> Iterator[NDArray[np.float32]]:
         """`transform`, in pieces small enough to be mapped to `width` outputs. A table without rows gives one."""
         step = max(1, STEP_VALUES // max(len(self.source), width))
         whole = self.adapted(frame, name=name)
         for start in range(0, max(1, len(frame)), step):
-            yield whole.transform(frame.iloc[start : start + step], name=name, unknown=unknown)
+            yield whole.transform(frame.iloc[start : start + step], name=name, unknown=unknown, drift=drift)
 
     def adapted(self, frame: pd.DataFrame, *, name: str = "the table", decimal: str | None = None) -> "Preprocessor":
         """Return a copy that reads any rows of this table in the notation of the whole. `decimal` is the option."""
@@ -127,43 +157,55 @@ class Preprocessor:
         notation = decide_notation(columns, scaled, trained=self.decimal, decimal=decimal, table=name)
         return replace(self, notation=notation)
 
-    def to_json(self) -> dict[str, Any]:
-        columns = [
-            {key: list(value) if isinstance(value, tuple) else value for key, value in vars(feature).items()}
-            for feature in self.features
+    def with_remarks(self, plan: ColumnPlan) -> ColumnPlan:
+        """Return the plan with a remark on each column that is not scaled in the usual way."""
+        remarks = {each.name: _scaling_remark(each) for each in self.features if isinstance(each, Scaled)}
+        columns = (
+            replace(column, remark=f"{column.remark}, and {remark}" if column.remark else remark)
+            if (remark := remarks.get(column.name))
+            else column
+            for column in plan.columns
+        )
+        return replace(plan, columns=tuple(columns))
+
+    def fingerprint(self) -> str:
+        """Return a hash of what the inputs stand for: the columns' names, scales and categories."""
+        meanings = [
+            [getattr(each, key, None) for key in ("name", "mean", "scale", "categories")] for each in self.features
         ]
-        unnamed = {"unnamed_columns": self.unnamed_columns} if self.unnamed_columns else {}
-        return {"format": FORMAT, "ids": list(self.ids), "decimal": self.decimal, "columns": columns} | unnamed
+        return hashlib.sha256(json.dumps(meanings).encode()).hexdigest()[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        saved = {"format": FORMAT, "ids": list(self.ids), "decimal": self.decimal}
+        saved |= {"columns": list(map(_as_json, self.features)), "profiles": list(map(_as_json, self.profiles))}
+        return saved | ({"unnamed_columns": self.unnamed_columns} if self.unnamed_columns else {})
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Preprocessor":
         try:
-            if saved["format"] != FORMAT:
+            # The fields that format 2 added have defaults that mean what format 1 meant.
+            if saved["format"] not in (1, FORMAT):
                 raise InputError(
                     f"the saved preprocessing has format {saved['format']!r}, and this version of raysearch reads "
-                    f"format {FORMAT}. Use the version that saved it."
+                    f"formats up to {FORMAT}. Use the version that saved it."
                 )
-            features = tuple(
-                OneHot(**{**column, "categories": tuple(column["categories"])})
-                if column["kind"] == "categorical"
-                else Scaled(**column)
-                for column in saved["columns"]
-            )
-            return cls(features, tuple(saved["ids"]), saved["decimal"], saved.get("unnamed_columns"))
-        except (KeyError, TypeError) as error:
+            features = tuple(_FEATURE_TYPES[column["kind"]](**_as_fields(column)) for column in saved["columns"])
+            profiles = tuple(Profile(**_as_fields(profile)) for profile in saved.get("profiles", ()))
+            return cls(features, tuple(saved["ids"]), saved["decimal"], saved.get("unnamed_columns"), None, profiles)
+        except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"the saved preprocessing is damaged ({error}). Run `raysearch select` again.") from error
 
     def _quantities(
         self, frame: pd.DataFrame, positions: list[int], table: str, unknown: Counter[str]
-    ) -> Iterator[tuple[list[tuple[int, Scaled]], NDArray[np.float64]]]:
-        """Numeric and date columns as (columns, rows), in slabs: few steps if wide, little memory if long."""
+    ) -> Iterator[tuple[list[int], list[Scaled], Cells]]:
+        """Yield the numeric and date columns' indices, features and (columns, rows) values, a slab at a time."""
         scaled = [(index, feature) for index, feature in enumerate(self.features) if isinstance(feature, Scaled)]
         assert self.notation is not None
         step = max(1, _SLAB_CELLS // max(1, len(frame)))
         for start in range(0, len(scaled), step):
-            slab = scaled[start : start + step]
-            columns, features = frame.iloc[:, [positions[index] for index, _ in slab]], [each for _, each in slab]
-            yield slab, read_quantities(columns, features, self.notation, table=table, unknown=unknown)
+            indices, features = map(list, zip(*scaled[start : start + step], strict=True))
+            columns = frame.iloc[:, [positions[index] for index in indices]]
+            yield indices, features, read_quantities(columns, features, self.notation, table=table, unknown=unknown)
 
 
 def describe_unknown(unknown: Counter[str], table: str) -> str:
@@ -172,6 +214,72 @@ def describe_unknown(unknown: Counter[str], table: str) -> str:
         f"{table} holds values that the encoder does not know, read as missing or as no category: "
         f"{cells} in {listed([name for name, _ in unknown.most_common()])}."
     )
+
+
+def _fit_column(column: Column, position: int, frame: pd.DataFrame, *, verbatim: bool) -> tuple[Feature, Profile]:
+    """Fit a column of categories or text. One of numbers or dates gets placeholders, which `_fit_scaling` replaces."""
+    if column.kind in ("numeric", "date"):
+        decided = {name: getattr(column, name) for name in _DECIDED_FIELDS}
+        return Scaled(mean=0.0, scale=1.0, **decided), Profile(0, None)
+    cells = to_cells(frame.iloc[:, position])
+    if column.kind == "text":
+        return HashedText(column.name, "text"), Profile(len(cells), float((categories(cells)[0] < 0).mean()))
+    feature = OneHot.fit(column.name, cells, verbatim=verbatim, keep_case=column.keep_case)
+    return feature, Profile.of_codes(feature.codes(cells), len(feature.categories))
+
+
+def _fit_scaling(slab: Sequence[Scaled], values: Cells, *, verbatim: bool) -> Iterator[tuple[Scaled, Profile]]:
+    """Fit each column of (columns, rows). A study's columns get a plain z-score and nothing else."""
+    ordered = sorted_cells(values)
+    profiles = Profile.of_quantities(ordered)
+    if verbatim:
+        for feature, mean, scale, profile in zip(slab, *moments(values), profiles, strict=True):
+            yield replace(feature, mean=float(mean), scale=float(scale)), profile
+        return
+    bounds = inlier_bounds(ordered)
+    outliers = (values < bounds[:, :1]) | (values > bounds[:, 1:])
+    means, scales = moments(np.where(outliers, np.nan, values))
+    has_outliers, ranked = (outliers & np.isfinite(values)).any(axis=1), lost_to_rounding(ordered, means, scales)
+    n_missing = np.isnan(ordered).sum(axis=1).tolist()
+    for index, (feature, profile) in enumerate(zip(slab, profiles, strict=True)):
+        fitted = replace(
+            feature,
+            mean=float(means[index]),
+            scale=float(scales[index]),
+            bounds=tuple(bounds[index].tolist()) if has_outliers[index] else (),
+            knots=rank_knots(ordered[index]) if ranked[index] else (),
+            cycles=cycles_in(values[index, ~outliers[index]]) if feature.kind == "date" else (),
+            missing_input=is_often_missing(n_missing[index], values.shape[1]),
+        )
+        yield fitted, profile
+
+
+def _write_quantities(matrix: NDArray[np.float32], starts: NDArray[np.intp], slab: list[Scaled], values: Cells) -> None:
+    scaling = np.array([(feature.mean, feature.scale, feature.limit) for feature in slab]).T
+    step = max(1, _CACHED_CELLS // len(slab))
+    for first in range(0, len(matrix), step):
+        matrix[first : first + step, starts] = z_scores(values[:, first : first + step], *scaling).T
+    for feature, start, column in zip(slab, starts.tolist(), values, strict=True):
+        feature.amend(matrix[:, start : start + feature.width], column)
+
+
+def _scaling_remark(feature: Scaled) -> str:
+    if feature.knots:
+        return "spans too many orders of magnitude for a z-score, so its ranks are used"
+    if not feature.bounds:
+        return ""
+    ends = (
+        str(np.datetime64(int(end // 1), "D")) if feature.kind == "date" else f"{end:.7g}" for end in feature.bounds
+    )
+    return f"has codes or outliers far outside {' to '.join(ends)}, which do not count towards its scale"
+
+
+def _as_json(part: Feature | Profile) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in vars(part).items()}
+
+
+def _as_fields(saved: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
 
 
 def _positions(wanted: Sequence[str], frame: pd.DataFrame, table: str) -> list[int]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 
-from raysearch.errors import RaysearchError
+from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.fusion import Fusion
 from raysearch.reporting.report import write_report
@@ -38,8 +38,10 @@ def select(
             raise RaysearchError(f"no model can be picked: {_tally(unusable)}. {_remedies(unusable, folder)}")
         if unusable:
             logger.warning("Not considered: %s. %s", _tally(unusable), _remedies(unusable, folder))
-        encoder = encoder_from(plan, [Model.load(pick, folder.weights_path(pick.key)) for pick in selection.picks])
-        encoder.save(folder.path)
+        models = [Model.load(pick, folder.weights_path(pick.key)) for pick in selection.picks]
+        encoder = _unchanged_encoder(plan, selection, folder) or encoder_from(plan, models)
+        if encoder.options is not None:  # one of format 1 stays as it is
+            replace(encoder, options=plan.options).save(folder.path)
         describe_table(plan, encoder, folder)
         write_report(folder)
     return selection, [records[pick.key] for pick in selection.picks]
@@ -47,11 +49,23 @@ def select(
 
 def encoder_from(plan: SelectPlan, models: Sequence[Model]) -> SavedEncoder:
     if plan.quantiles is None:
-        return SavedEncoder(plan.preprocessor, tuple(models))
+        return SavedEncoder(plan.preprocessor, tuple(models), options=plan.options)
     members = [model.as_function(plan.preprocessor.source) for model in models]
     with torch.no_grad():
         fusion = Fusion.fit(plan.quantiles, members, torch.from_numpy(plan.sample), Draws(plan.searches[0].seeds[0]))
-    return SavedEncoder(plan.preprocessor, tuple(models), fusion)
+    return SavedEncoder(plan.preprocessor, tuple(models), fusion, plan.options)
+
+
+def _unchanged_encoder(plan: SelectPlan, selection: Selection, folder: RunFolder) -> SavedEncoder | None:
+    """Return the folder's encoder if the picks are the same. Fusing them again could round differently."""
+    try:
+        saved = SavedEncoder.load(folder.path)
+    except InputError:
+        return None
+    same = saved.preprocessor == plan.preprocessor and [each.candidate for each in saved.models] == list(
+        selection.picks
+    )
+    return saved if same else None
 
 
 def describe_table(plan: SelectPlan, encoder: SavedEncoder, folder: RunFolder) -> None:

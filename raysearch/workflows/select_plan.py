@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from raysearch.errors import InputError
 from raysearch.pretraining.quantiles import Quantiles
 from raysearch.pretraining.trainer import steps_per_epoch
-from raysearch.runs.fingerprints import Fingerprints, fingerprints_of
+from raysearch.runs.fingerprints import Fingerprints
 from raysearch.runs.manifest import Manifest
 from raysearch.search.budget import Budget, WithinBudget
 from raysearch.search.dispatch import Search
@@ -23,12 +24,13 @@ from raysearch.search.rules import FUSING, FUSION, RULES, BestFew
 from raysearch.search.rules.rule import Rule
 from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import Workload
-from raysearch.tables.columns import ColumnChoices, ColumnPlan, plan_columns, with_numbers_parsed
+from raysearch.tables.columns import ColumnChoices, ColumnPlan
 from raysearch.tables.matrix import Matrix
 from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.splits import Split, split_rows
+from raysearch.tables.splits import split_rows
 from raysearch.tables.totals import without_totals
 from raysearch.workflows.plan import Plan, space_for
+from raysearch.workflows.select_table import prepare_table
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +48,9 @@ class SelectPlan(Plan):
     columns: ColumnPlan
     fingerprints: Fingerprints
     sample: NDArray[np.float32]  # of the preprocessed training rows
-    quantiles: Quantiles | None  # if the picks will be fused; the models then train on evened rows
+    quantiles: Quantiles | None  # if the picks will be fused; the models then train on rank-scaled rows
     within_budget: Callable[[Path], Rule] | None  # from the file that records its rounds
+    options: dict[str, Any]  # for the saved encoder
 
     @property
     def matrix(self) -> Matrix:
@@ -71,20 +74,22 @@ def plan_select(
     seed: int = 0,
     max_steps: int | None = None,
     command_line: str | None = None,
+    space_option: str | None = None,
+    run: Path | None = None,
 ) -> SelectPlan:
+    """Plan the search. `space_option` is how the user named `space`, and `run` the folder that it may resume."""
     make_rule = _rule_maker(searcher, keep)
     frame = without_totals(frame, name=name, skip=(*choices.ids, *choices.ignore))
     split = split_rows(len(frame), seed, max_validation=MAX_VALIDATION_ROWS)
-    columns = plan_columns(frame, choices, name=name)
+    columns, preprocessor, matrix, fingerprints = prepare_table(frame, name, choices, split, run)
     for note in columns.notes():
         logger.info("%s", note)
-    frame = with_numbers_parsed(frame, columns)
-    preprocessor, matrix = _preprocessed(frame, name, columns, split)
     space = space_for(space or space_named(None, searcher), name, matrix)
     rule = make_rule(space, seed)
     manifest = Manifest(
         command="select",
         tables={name: matrix.fingerprint()},
+        columns=preprocessor.fingerprint(),
         settings={
             "--searcher": searcher,
             "--keep": rule.keep if isinstance(rule, BestFew) else None,
@@ -100,14 +105,15 @@ def plan_select(
     sample = matrix.train[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(matrix.source))].copy()
     quantiles = Quantiles.fit(torch.from_numpy(sample), torch.tensor(matrix.numeric)) if searcher in FUSING else None
     if quantiles:
-        matrix = replace(
-            matrix, train=_evened(matrix.train, quantiles), validation=_evened(matrix.validation, quantiles)
-        )
+        _rank_scale_in_place(matrix.train, quantiles)
+        _rank_scale_in_place(matrix.validation, quantiles)
 
     def rule_at(steps: int) -> Rule:
         return make_rule(space.but(training_steps=steps), seed)
 
-    epoch = steps_per_epoch(len(split.train), space.candidates[0].batch_size)
+    epoch = steps_per_epoch(len(matrix.train), space.candidates[0].batch_size)
+    search_options = {"searcher": searcher, "space": space_option, "keep": keep, "seed": seed, "max_steps": max_steps}
+    options = search_options | {"budget": manifest.settings["--budget"]} | asdict(choices)
     longest = max_steps or max(ENOUGH_STEPS, ENOUGH_EPOCHS * epoch)
     return SelectPlan(
         manifest,
@@ -116,10 +122,11 @@ def plan_select(
         {name: list(islice(cycle(space.candidates), rule.n_candidates))},
         preprocessor,
         columns,
-        fingerprints_of(frame, preprocessor),
+        fingerprints,
         sample,
         quantiles,
         partial(WithinBudget, rule_at, budget, longest) if budget else None,
+        {option: value for option, value in options.items() if value not in (None, ())},
     )
 
 
@@ -133,17 +140,7 @@ def _rule_maker(searcher: str, keep: int | None) -> Callable[[Space, int], Rule]
     return partial(BestFew, keep=keep) if searcher == FUSION and keep else RULES[searcher]
 
 
-def _preprocessed(frame: pd.DataFrame, name: str, columns: ColumnPlan, split: Split) -> tuple[Preprocessor, Matrix]:
-    training_rows = frame.iloc[split.train]
-    preprocessor = Preprocessor.fit(training_rows, columns)
-    train, validation = (
-        preprocessor.transform(rows, name=name) for rows in (training_rows, frame.iloc[split.validation])
-    )
-    return preprocessor, Matrix(train, validation, preprocessor.source, preprocessor.numeric).scorable()
-
-
-def _evened(rows: NDArray[np.float32], quantiles: Quantiles) -> NDArray[np.float32]:
-    evened, step = np.empty_like(rows), max(1, _CELLS_AT_ONCE // rows.shape[1])
+def _rank_scale_in_place(rows: NDArray[np.float32], quantiles: Quantiles) -> None:
+    step = max(1, _CELLS_AT_ONCE // rows.shape[1])
     for first in range(0, len(rows), step):
-        evened[first : first + step] = quantiles.evened(torch.tensor(rows[first : first + step])).numpy()
-    return evened
+        rows[first : first + step] = quantiles.evened(torch.tensor(rows[first : first + step])).numpy()

@@ -13,10 +13,12 @@ from raysearch.search.rules import Balance, Exhaustive
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tables.cc18 import STAB_TABLES
+from raysearch.tables.columns import plan_as_stored
+from raysearch.tables.inputs import preprocess_split
 from raysearch.tables.labelled import LabelledTable
 from raysearch.tables.splits import split_rows
 from raysearch.workflows.plan import Plan, space_for
-from raysearch.workflows.study import TEST_SHARE, Paper, Protocol, control_for, fingerprint, preprocessed, study_plan
+from raysearch.workflows.study import TEST_SHARE, Paper, Protocol, control_for, fingerprint, study_plan
 
 PAPER = Paper("stab", splits=10, space="stab-table", tables=tuple(STAB_TABLES))
 PRESETS = {"paper": Protocol(PAPER.splits), "quick": Protocol(splits=1, max_rows=2000, max_steps=100)}
@@ -64,7 +66,7 @@ def _as_published(table: LabelledTable) -> LabelledTable:
 
 def _workload(table: LabelledTable, seed: int, protocol: Protocol) -> Workload:
     split = split_rows(len(table.labels), seed, test_share=TEST_SHARE, max_rows=protocol.max_rows)
-    matrix, test = preprocessed(table.features, split, table.name)
+    _, matrix, test = preprocess_split(table.features, split, table.name, plan_as_stored(table.features))
     judge = ProbeJudge(table.labels[np.concatenate([split.train, split.validation])], test, table.labels[split.test])
     return Workload(matrix, protocol.max_steps, judge)
 

@@ -20,11 +20,10 @@ from raysearch.search.dispatch import Search
 from raysearch.search.running import Compute
 from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import Workload
-from raysearch.tables.columns import ColumnPlan, plan_as_stored
+from raysearch.tables.columns import plan_as_stored
+from raysearch.tables.inputs import preprocess_split
 from raysearch.tables.labelled import LabelledTable
-from raysearch.tables.matrix import Matrix
-from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.splits import Split, split_rows
+from raysearch.tables.splits import split_rows
 from raysearch.workflows.plan import Plan, carried_out
 
 TEST_SHARE, LABELLED_SHARE = 0.2, 0.25
@@ -115,19 +114,9 @@ def control_for(paper: Paper, space: Space, fields: Sequence[str] = NETWORK_FIEL
     return Space("control", (ControlCandidate(**network),))
 
 
-def preprocessed(
-    features: pd.DataFrame, split: Split, name: str, columns: ColumnPlan | None = None
-) -> tuple[Matrix, NDArray[np.float32]]:
-    """What pretraining sees, and the test rows. Preprocessing is fitted on the training rows alone."""
-    parts = [features.iloc[rows] for rows in (split.train, split.validation, split.test)]
-    preprocessor = Preprocessor.fit(parts[0], columns or plan_as_stored(parts[0]))
-    train, validation, test = (preprocessor.transform(part, name=name) for part in parts)
-    return Matrix(train, validation, preprocessor.source, preprocessor.numeric), test
-
-
 def judged_workload(table: LabelledTable, seed: int, *, max_rows: int | None, max_steps: int | None) -> Workload:
     split = split_rows(len(table.labels), seed, test_share=TEST_SHARE, max_rows=max_rows)
-    matrix, test = preprocessed(table.features, split, table.name)
+    _, matrix, test = preprocess_split(table.features, split, table.name, plan_as_stored(table.features))
     judge = AccuracyJudge(
         training_labels=table.labels[split.train[: round(len(split.train) * LABELLED_SHARE)]],
         validation_labels=table.labels[split.validation],

@@ -14,12 +14,13 @@ from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tables.clinical import unlike_genes
 from raysearch.tables.columns import ColumnChoices, ColumnPlan, plan_columns
+from raysearch.tables.inputs import preprocess_split
 from raysearch.tables.names import listed
 from raysearch.tables.splits import MIN_ROWS, Split, split_rows
 from raysearch.tables.tasks import N_TASKS, PAPER_SHAPE, Question, TaskRows, draw_tasks, read_questions
 from raysearch.tables.totals import without_totals
 from raysearch.workflows.plan import Plan, space_for
-from raysearch.workflows.study import Paper, Protocol, control_for, fingerprint, preprocessed, study_plan
+from raysearch.workflows.study import Paper, Protocol, control_for, fingerprint, study_plan
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +115,9 @@ def _workload(
             "more. Make them smaller with --task-rows, or name fewer with --task."
         )
     split = split_rows(len(left), seed, max_rows=protocol.max_rows)
-    matrix, held_out = preprocessed(frame, Split(left[split.train], left[split.validation], task_rows), name, columns)
+    _, matrix, held_out = preprocess_split(
+        frame, Split(left[split.train], left[split.validation], task_rows), name, columns
+    )
     judge = TaskJudge(held_out, tuple(tasks), n_classes=2, seed=seed, max_steps=protocol.max_steps)
     return Workload(matrix, protocol.max_steps, judge)
 

@@ -57,11 +57,11 @@ def test_damage_and_newer_formats_are_named(saved, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     with pytest.raises(InputError, match=r"weights\.safetensors is damaged"):
         SavedEncoder.load(tmp_path)
-    description.write_text(json.dumps({"format": 1}))
+    description.write_text(json.dumps({"format": 2}))
     with pytest.raises(InputError, match=r"encoder\.json is damaged"):
         SavedEncoder.load(tmp_path)
-    description.write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    description.write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="has format 3"):
         SavedEncoder.load(tmp_path)
     with pytest.raises(InputError, match="holds no encoder"):
         SavedEncoder.load(tmp_path / "elsewhere")

@@ -29,7 +29,7 @@ def plan_of(name, values, **choices):
         ("a", pd.Categorical([1, 2] * 20), "categorical", ""),
         ("a", ["2024-01-31", "2024-02-01"] * 20, "date", ""),
         ("a", [None] * 40, "left out", "empty"),
-        ("a", [3.0, np.nan] * 20, "left out", "constant"),
+        ("a", [3.0] * 39 + [np.nan], "left out", "constant"),
         ("a", [f"u{row}" for row in range(40)], "left out", "identifier-like"),
         ("user_id", np.arange(40) * 7, "left out", "identifier-like"),
         ("account number", np.arange(40) * 7, "left out", "identifier-like"),
