@@ -153,7 +153,12 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
-        """(rows, width). Named columns are found by name, whatever their order; others by position."""
+        """Return the (rows, width) embedding. Named columns are found by name, others by position."""
+        frame = self._aligned(X)
+        return embed_frame(self._encoder, frame)
+
+    def _aligned(self, X: Any) -> pd.DataFrame:
+        """Return the table as a frame whose columns have the training table's names."""
         check_is_fitted(self)
         frame = self._frame(X, min_rows=0)
         # Whole numbers are names too, where a frame has all that the encoder reads.
@@ -161,8 +166,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         if hasattr(self, "n_features_in_") and not (
             named or (hasattr(self, "feature_names_in_") and _has_names(frame))
         ):
-            frame = self._by_position(frame)
-        return embed_frame(self._encoder, frame)
+            return self._by_position(frame)
+        return frame
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """z0, z1, ..., whatever the inputs are called."""

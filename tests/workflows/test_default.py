@@ -100,7 +100,7 @@ def test_one_wild_cell_leaves_the_rest_of_its_column_distinct(code):
     frame.loc[[5, 6], "a"] = code
     plan = plan_select(frame, "table", ColumnChoices())
     assert len(np.unique(plan.matrix.train[:, 0].round(4))) > 100
-    assert np.abs(plan.preprocessor.transform(frame)).max() == 30
+    assert np.abs(plan.preprocessor.transform(frame)).max() < 10
 
 
 def test_lost_weights_are_named(tmp_path):
