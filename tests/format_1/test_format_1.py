@@ -8,14 +8,24 @@ import pandas as pd
 import pytest
 
 from raysearch import TabularEncoder
+from raysearch.errors import InputError
 from raysearch.reporting.report import write_report
+from raysearch.runs.encoder import SavedEncoder
+from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
+from raysearch.search.running import Compute
+from raysearch.tables.columns import ColumnChoices
+from raysearch.tables.reading import read_table
 from raysearch.workflows.embed import embed
 from raysearch.workflows.evaluate import evaluate
+from raysearch.workflows.select import select
+from raysearch.workflows.select_plan import plan_select, space_named
+from tests.in_process import skip_reports, train_in_process
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*3 cells in .falls.")
 HERE = Path(__file__).parent
 CSV = HERE / "visits.csv"
+OPTIONS = {"ids": ("patient",), "ignore": ("outcome",), "categorical": ("dose",)}
 EXPECTED = dict(np.load(HERE / "embeddings.npz"))
 
 
@@ -58,3 +68,62 @@ def test_the_report_is_drawn(fused):
 def test_evaluate_recognises_the_rows():
     evaluation = evaluate(HERE / "fused", CSV, "outcome")
     assert evaluation.n_seen == evaluation.n_scored == 90
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    train_in_process(monkeypatch)
+    skip_reports(monkeypatch)
+
+
+def select_again(run, table, **options):
+    space = space_named(str(HERE / "space.yaml"), "fusion")
+    plan = plan_select(table, "visits.csv", ColumnChoices(**OPTIONS | options), space, max_steps=3, run=run)
+    select(plan, RunFolder(run), Compute(), lambda done: None, mlflow=False)
+
+
+def kept_files(run):
+    files = [*run.glob("encoder/*"), *run.glob("weights/*"), run / "journal.jsonl", run / "rows.npy"]
+    return {path.relative_to(run): path.read_bytes() for path in files}
+
+
+def test_the_same_select_resumes_and_changes_no_encoder(fused, without_ray):
+    for _ in range(2):
+        select_again(fused, read_table(CSV))
+        assert kept_files(fused) == kept_files(HERE / "fused")
+
+
+def test_the_same_fit_resumes(visits, tmp_path, without_ray):
+    run = shutil.copytree(HERE / "single", tmp_path / "single")
+    encoder = TabularEncoder(searcher="exhaustive", space=HERE / "space.yaml", max_steps=3, seed=1, run=run, **OPTIONS)
+    with pytest.warns(UserWarning):
+        assert_as_released(encoder.fit_transform(visits), "single")
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda table: table.rename(columns={"age": "years"}), {}),
+        (lambda table: table.assign(age=table["age"].astype(int) * 2), {}),
+        (lambda table: table, {"ignore": ()}),
+        (lambda table: table, {"ignore": ("outcome", "age")}),
+        (lambda table: table, {"categorical": ("dose", "age")}),
+    ],
+)
+def test_another_select_is_refused_and_changes_nothing(fused, without_ray, change, options):
+    with pytest.raises(InputError, match="holds a different search"):
+        select_again(fused, change(read_table(CSV)), **options)
+    assert kept_files(fused) == kept_files(HERE / "fused")
+
+
+@pytest.mark.parametrize("folder", ["single", "saved"])
+def test_a_refit_trains_on_no_column_that_was_left_out(folder, visits, without_ray, tmp_path):
+    TabularEncoder.load(HERE / folder).save(tmp_path)
+    assert count_seen(tmp_path, visits, SavedEncoder.load(tmp_path).preprocessor) == 90
+    for path in (HERE / folder, tmp_path):
+        loaded = TabularEncoder.load(path).set_params(space=HERE / "space.yaml", max_steps=1)
+        columns = loaded.columns_
+        assert loaded.ids == ("patient",) and "dose" in loaded.categorical
+        assert (loaded.ignore, loaded.seed) == ((("outcome",), 1) if folder == "single" else (None, 0))
+        with pytest.warns(UserWarning):
+            assert loaded.fit(visits).columns_ == columns
