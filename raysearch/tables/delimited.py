@@ -6,6 +6,7 @@ import gzip
 import itertools
 import logging
 import lzma
+import math
 import re
 import zlib
 from collections import Counter
@@ -18,6 +19,7 @@ from charset_normalizer import from_bytes
 
 from raysearch.errors import InputError
 from raysearch.tables.header import Grid, Line
+from raysearch.tables.names import quoted
 from raysearch.tables.reading_options import ReadingOptions
 
 logger = logging.getLogger(__name__)
@@ -25,9 +27,10 @@ logger = logging.getLogger(__name__)
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".gzip": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Single-byte encodings cannot be told apart on a few accents, and a guess that varied by file would split categories.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]")  # or damaged UTF-8, which cp1252 would garble
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _EXCEL_SEPARATOR_LINE = re.compile(r"sep=(.)\s*")
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**16
 _SAMPLE_CHARACTERS = 50_000
 _LONGEST_CELL = 2**26
 
@@ -78,14 +81,22 @@ def _encoding(path: Path, opener: Callable[..., IO[bytes]]) -> str:
     """Return the encoding that charset-normalizer finds in the first block that is not plain ASCII."""
     with opener(path, "rb") as file:
         block = next((block for block in iter(lambda: file.read(_BLOCK_BYTES), b"") if not block.isascii()), b"")
+        if not block:
+            return "utf-8"
         if b"\0" not in block:
             block += file.readline()  # completes the last character
-    match = from_bytes(block, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    # The library's ranking is made for prose: in a table of numbers it can reject valid UTF-8. So our order decides.
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
+    encoding = next((encoding for encoding in _ENCODINGS if encoding in fitting), None)
+    if encoding is None or (encoding == "cp1252" and _OTHER_SCRIPT.search(block)):
         raise _not_text(path)
-    if match.encoding == "cp1252":
-        logger.info("Reading %s as Windows-1252. If its letters look wrong, pass --encoding.", path)
-    return match.encoding
+    if encoding == "cp1252":
+        word = next(word for word in re.split(r"[\s,;|]", block.decode("cp1252"), flags=re.ASCII) if not word.isascii())
+        logger.warning(
+            "Reading %s as Windows-1252, which gives %s. If that is wrong, pass --encoding.", path, quoted(word)
+        )
+    return encoding
 
 
 def _not_text(path: Path) -> InputError:

@@ -57,7 +57,7 @@ def _header_and_rows(grid: Grid, options: ReadingOptions) -> tuple[list[str], It
     rule = None
     if options.header == "none":
         width = min(len(head[0][1]), max(_extent(row) for _, row in head))
-        number, header, measure = head[0][0] - 1, [str(position) for position in range(width)], "the first row"
+        number, header, measure = 0, [str(position) for position in range(width)], "the first row"
     else:
         start = 0 if given else first_full_line(head)
         if grid.may_have_row_names and lacks_row_name_cell(head[start][1], [row for _, row in head[start + 1 :]]):

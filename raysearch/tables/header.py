@@ -81,7 +81,7 @@ def _check_names_are_not_data(
     """Refuse a first line that looks like the rows under it. No word stands above a column of numbers here."""
     number, cells = line
     recurring = sum(bool(name) and under.count(name) > 1 and len({*under, ""}) > 2 for name, *under in columns)
-    named = [column for column in numeric if column[0]]
+    named = [column for column in numeric if _QUANTITY.fullmatch(column[0])]
     if 2 * recurring > len(columns) > len(numeric) or (named and not _numbers_are_names(named)):
         raise InputError(
             f"line {number} of {table} holds data ({listed(cells, 3)}) where column names should be. "
@@ -97,7 +97,8 @@ def _numbers_are_names(columns: list[tuple[str, ...]]) -> bool:
     if all(map(_YEAR_OR_DATE.fullmatch, names)):
         return not all(map(_YEAR_OR_DATE.fullmatch, rows[0]))
     whole = all(name.isdigit() for name in names)
-    if len(names) > 10 and whole and len(set(names)) == len(names):
+    above_fractions = len(names) > 1 and 2 * sum(cell.isdigit() for row in rows for cell in row) < len(rows)
+    if whole and len(set(names)) == len(names) and (len(names) > 10 or above_fractions):
         return True
     positions = whole and all(int(name) == int(names[0]) + step for step, name in enumerate(names))
     unlike_rows = 2 * sum(map(_ascending, rows)) <= len(rows)

@@ -1,3 +1,4 @@
+import csv
 import gzip
 
 import numpy as np
@@ -32,6 +33,12 @@ SAVED_AS = {
     "empty rows": lines(HEADER, *ROWS[:3], "", "  ", ",,,,,,", *ROWS[3:], ",,,,,,"),
     "dashes under the header": lines(HEADER, ",-,-,-,,,", *ROWS),
     "trailing separator": CSV.replace("\n", ",\n"),
+    "comma in a title above semicolons": "Members, by city\n" + PEOPLE.to_csv(index=False, sep=";", decimal=","),
+    "notes as wide as the table": lines("notes,at,the,top,,of,it", "or,merged,,,,,cells", HEADER, *ROWS),
+    "a name merged over two rows": lines("id,Person,,,,,", HEADER.removeprefix("id"), *ROWS),
+    "Excel's separator line": "sep=;\n" + PEOPLE.to_csv(index=False, sep=";"),
+    "R with tabs": PEOPLE.to_csv(sep="\t", index_label=False),
+    "R with spaces": PEOPLE.rename(index=str).to_csv(sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
     "spaces": PEOPLE.to_csv(index=False, sep=";").replace(";", "; "),
     "pandas index": PEOPLE.to_csv(),
     "missing as NA": PEOPLE.to_csv(index=False, na_rep="NA"),
@@ -62,6 +69,9 @@ def write_parts(path):
 WRITERS = {
     "t.csv.gz": lambda path: path.write_bytes(gzip.compress(CSV.encode())),
     "t.parquet": PEOPLE.to_parquet,
+    "t.parquet.gzip": lambda path: PEOPLE.to_parquet(path, compression="gzip"),
+    "cp1252.csv": lambda path: path.write_bytes(CSV.encode("cp1252")),
+    "utf16.txt": lambda path: PEOPLE.to_csv(path, index=False, sep="\t", encoding="utf-16"),
     "indexed.parquet": PEOPLE.set_index("id").to_parquet,
     "folder": write_parts,
     "t.feather": PEOPLE.to_feather,
@@ -92,10 +102,41 @@ def test_a_cover_sheet_is_passed_over_and_other_sheets_are_reported(tmp_path, ca
     assert "'former', 'cover'" in caplog.text
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2021,2022,2023", "a,1,b", ",a,b"])
+@pytest.mark.parametrize("header", ["0,1,2", "2021,2022,2023", "a,1,b", ",a,b", "a,NA,b"])
 def test_unusual_names_are_still_a_header(tmp_path, header):
     (tmp_path / "t.csv").write_text(lines(header, "5,7,9", "6,4,2"))
     assert read_table(tmp_path / "t.csv").to_numpy().tolist() == [["5", "7", "9"], ["6", "4", "2"]]
+
+
+@pytest.mark.parametrize("rows", [["a,3,9,2", "b,7,1,8"], ["a,0.5,1.5,2.5", "b,1.1,2.2,3.3"]])
+def test_doses_are_a_header(tmp_path, rows):
+    (tmp_path / "t.csv").write_text(lines("gene,1,5,10", *rows))
+    assert list(read_table(tmp_path / "t.csv")) == ["gene", "1", "5", "10"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("word", ["1€", "é", "São Paulo", "20°C"])
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+def test_a_single_special_character_is_decoded(tmp_path, encoding, word, plain_rows):
+    (tmp_path / "t.csv").write_bytes(lines("a,b", *["1,x"] * plain_rows, f"2,{word}").encode(encoding))
+    assert read_table(tmp_path / "t.csv")["b"].iloc[-1] == word
+
+
+@pytest.mark.parametrize(("name", "fields"), [("README", 2), ("Sheet1", 2), ("Sheet1", 4)])
+def test_a_data_sheet_is_found_behind_a_description(tmp_path, name, fields):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame([[column] * fields for column in PEOPLE]).add_prefix("field").to_excel(
+            book, sheet_name=name, index=False
+        )
+        PEOPLE.to_excel(book, sheet_name="members", index=False)
+    assert_reads_as_people(tmp_path / "t.xlsx")
+
+
+def test_a_small_first_sheet_of_data_is_not_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        PEOPLE[:3].to_excel(book, sheet_name="new", index=False)
+        PEOPLE.to_excel(book, sheet_name="all", index=False)
+    assert len(read_table(tmp_path / "t.xlsx")) == 3
 
 
 def test_empty_rows_among_the_data_are_reported(tmp_path, caplog):
@@ -143,6 +184,16 @@ def test_one_column_and_no_rows(tmp_path):
         ("t.feather", CSV.encode(), "cannot be read"),
         ("t.xlsx", CSV.encode(), "cannot be read as a spreadsheet"),
         ("t.json", b"[]", "Save the table as CSV"),
+        ("t.h5ad", b"\x89HDF", "is an AnnData file"),
+        ("t.mtx.gz", gzip.compress(b"%%MatrixMarket"), "is a Matrix Market file"),
+        ("t.csv.zst", b"(", "Unpack it"),
+        ("t.bin", bytes(range(256)), "is not text"),
+        ("t.csv", CSV.replace("Paris", "Москва").encode("cp1251", "replace"), "--encoding"),
+        ("t.csv", CSV.encode() + b"\xe9", "--encoding"),
+        ("t.csv", lines("1,,Paris", "4,2.5,Lima", "2,1.5,Oslo").encode(), "--header none"),
+        ("t.csv", lines("x,s,n", "x,y,w", "b,s,n", "x,s,n", "b,y,w", "x,s,n").encode(), "--header none"),
+        ("t.csv", lines("25,48107,a", "18,31388,b", "24,42219,c").encode(), "--header none"),
+        ("t.txt", lines("1.5 2.5 3.5", "4.5 5.5 6.5").encode(), "--sep"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
