@@ -53,6 +53,8 @@ def _header_and_rows(grid: Grid, options: ReadingOptions) -> tuple[list[str], It
         raise InputError(f"--header names line {given:,} of {table}, which holds nothing. Lines count from 1.")
     if not head:
         raise InputError(f"{table} is empty. Check that it was saved whole.")
+    if options.sep is None and all(_extent(row) == 1 for _, row in head):
+        _refuse_unsplit(head[0][1][0], head[-1][1][0], table)
 
     rule = None
     if options.header == "none":
@@ -66,8 +68,6 @@ def _header_and_rows(grid: Grid, options: ReadingOptions) -> tuple[list[str], It
         body, measure = [line for line in head if line[0] > number], f"the header on line {number}"
         rule = body.pop(0)[0] if len(body) > 1 and _DASHES.fullmatch("".join(body[0][1])) else None
         header = header[: max([_extent(header), *(_extent(row) for _, row in body)])]
-    if len(header) == 1 and options.sep is None:
-        _refuse_unsplit(head[0][1][0] if options.header == "none" else header[0], head[-1][1][0], table)
     under = _data_lines((line for line in lines if line[0] > number), len(header), rule, table)
     return header, _of_width(under, len(header), measure, table)
 

@@ -96,8 +96,8 @@ def _numbers_are_names(columns: list[tuple[str, ...]]) -> bool:
     names, *rows = zip(*columns, strict=True)
     if all(map(_YEAR_OR_DATE.fullmatch, names)):
         return not all(map(_YEAR_OR_DATE.fullmatch, rows[0]))
-    whole = all(name.isdigit() for name in names)
-    above_fractions = len(names) > 1 and 2 * sum(cell.isdigit() for row in rows for cell in row) < len(rows)
+    whole = all(name.isdecimal() for name in names)
+    above_fractions = len(names) > 1 and all(2 * sum(map(str.isdigit, column[1:])) < len(rows) for column in columns)
     if whole and len(set(names)) == len(names) and (len(names) > 10 or above_fractions):
         return True
     positions = whole and all(int(name) == int(names[0]) + step for step, name in enumerate(names))
