@@ -44,6 +44,7 @@ _REFIT = (
     "`fit` discards the loaded encoder and trains a new one. To keep it in a pipeline, wrap it in "
     "sklearn.frozen.FrozenEstimator."
 )
+_READ_FROM_FILES = ("_encoder", "_search_files", "_fingerprints", "columns_", "results_", "pick_", "why_")
 
 
 class TabularEncoder(TransformerMixin, BaseEstimator):
@@ -208,6 +209,28 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         loaded._read(Path(folder))
         loaded._loaded = True
         return loaded.set_params(**loaded._encoder.options or {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Hold what was fitted as the files of `encoder/`: skops, MLflow's format, can load no tensor or frame.
+
+        The rows' fingerprints are left out, since a pickled model is often passed on.
+        """
+        state = dict(super().__getstate__())
+        if "_encoder" not in state:
+            return state
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(folder)
+            state["_saved_files"] = {file.name: file.read_bytes() for file in Path(folder, "encoder").iterdir()}
+        return {name: value for name, value in state.items() if name not in _READ_FROM_FILES}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "_saved_files"})
+        if "_saved_files" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "encoder").mkdir()
+                for name, content in state["_saved_files"].items():
+                    Path(folder, "encoder", Path(name).name).write_bytes(content)
+                self._read(Path(folder))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
