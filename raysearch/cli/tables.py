@@ -64,12 +64,15 @@ def inspect(
 ) -> None:
     """Show how each column of a table would be read."""
     from raysearch.tables.columns import plan_columns
+    from raysearch.tables.preprocessing import Preprocessor
     from raysearch.tables.reading import read_table
     from raysearch.tables.totals import without_totals
 
     choices = column_choices(ids, ignore, categorical, numeric, use, decimal)
     frame = without_totals(read_table(table, reading), name=str(table), skip=(*choices.ids, *choices.ignore))
     plan = plan_columns(frame, choices, name=str(table))
+    if plan.used:
+        plan = Preprocessor.fit(frame, plan).with_remarks(plan)
     names = [column.name if column.name.isprintable() else repr(column.name) for column in plan.columns]
     width = min(40, max(map(len, ["column", *names])))
     lines = [f"{'column':{width}}  {'read as':11}  {'missing':>9}  details"]
