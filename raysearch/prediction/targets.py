@@ -12,7 +12,7 @@ from raysearch.prediction.folds import N_FOLDS
 from raysearch.tables.cells import categories, to_cells
 from raysearch.tables.column_types import Column, decide
 from raysearch.tables.names import listed, quoted
-from raysearch.tables.numbers import decimal_mark, read_numbers
+from raysearch.tables.numbers import read_numbers
 
 Task = Literal["classification", "regression"]
 
@@ -34,7 +34,6 @@ class Target:
 
 def read_target(column: pd.Series, name: str, *, task: Task | None, decimal: str | None, table: str) -> Target:
     cells = to_cells(column)
-    decimal = decimal_mark([cells]) or decimal
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     read = decide(name, cells, declared_categorical=declared, decimal=decimal, table=table)
     subject = f"column {quoted(name)} of {table}"
@@ -42,7 +41,7 @@ def read_target(column: pd.Series, name: str, *, task: Task | None, decimal: str
     if task == "classification" or (task is None and read.kind == "categorical"):
         return _classes(*categories(cells, keep_case=read.keep_case), subject, [])
 
-    numbers = read_numbers(cells, decimal)
+    numbers = read.numbers(cells) if read.kind == "numeric" else read_numbers(cells, decimal)
     filled, n_stray = np.isfinite(numbers.values), int(numbers.stray.sum())
     notes = []
     if n_stray:

@@ -22,7 +22,7 @@ _PLAIN_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def to_cells(column: pd.Series) -> pa.Array:
-    """Numbers, times or text. Lists and other nested values keep their type if they share one."""
+    """Convert a column to numbers, timestamps, durations or text. Nested values keep their type if they share one."""
     if isinstance(column.dtype, np.dtype) and column.dtype in _PLAIN_FLOATS:
         return pa.array(column.to_numpy(), from_pandas=True)  # Arrow's questions to a Series add up in a wide table
     if isinstance(column.dtype, pd.SparseDtype):
@@ -35,14 +35,16 @@ def to_cells(column: pd.Series) -> pa.Array:
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if isinstance(cells, pa.ExtensionArray):  # periods, intervals, UUIDs
+        return _spelled(cells.to_pandas() if isinstance(column.dtype, pd.ArrowDtype) else column)
     if pa.types.is_float16(cells.type):
         return cells.cast(pa.float32())
-    if is_number(cells) or is_time(cells) or is_text(cells) or pa.types.is_nested(cells.type):
+    if is_number(cells) or is_time(cells) or is_text(cells):
         return cells
-    if pa.types.is_duration(cells.type):
-        return pa.array(cells.to_pandas().dt.total_seconds(), from_pandas=True)
+    if pa.types.is_duration(cells.type) or pa.types.is_nested(cells.type):
+        return cells
     try:
-        return cells.cast(pa.large_string()) if not isinstance(cells, pa.ExtensionArray) else _spelled(column)
+        return cells.cast(pa.large_string())
     except pa.ArrowException:
         return _spelled(column)
 
@@ -63,10 +65,29 @@ def is_text(cells: pa.Array) -> bool:
     return bool(pa.types.is_large_string(cells.type))
 
 
+def in_seconds(durations: pa.Array) -> pa.Array:
+    return pa.array(durations.to_pandas().dt.total_seconds(), from_pandas=True)
+
+
+def sample_of(cells: pa.Array, size: int) -> list[str]:
+    """Return up to `size` distinct cells from all over the column, folded, and without missing ones."""
+    filled = cells.drop_null()
+    if len(filled) > 2000:
+        filled = filled.take(np.linspace(0, len(filled) - 1, 2000, dtype=np.int64))
+    spellings = distinct(filled)[1]
+    return [key for key in map(fold, spellings[:: len(spellings) // size + 1]) if key not in MISSING_QUANTITY]
+
+
 def distinct(cells: pa.Array) -> tuple[NDArray[np.int64], list[str]]:
-    """Each row's index into the distinct spellings, or -1 for a null. Slow work is then done once a spelling."""
-    if pa.types.is_nested(cells.type):
-        cells = pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string())
+    """Return each row's index into the distinct spellings (-1 for a null), so that slow work is done once for each."""
+    if pa.types.is_duration(cells.type):
+        cells = in_seconds(cells)
+    elif pa.types.is_nested(cells.type):
+        try:
+            spelled = [None if cell is None else str(cell) for cell in cells.to_pylist()]
+        except (OverflowError, ValueError):  # a value that Python cannot hold, such as the year 52951
+            spelled = [cells[row : row + 1].to_string() if cell.is_valid else None for row, cell in enumerate(cells)]
+        cells = pa.array(spelled, pa.large_string())
     encoded = pc.dictionary_encode(cells)
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
     if pa.types.is_floating(cells.type):
@@ -79,7 +100,7 @@ def distinct(cells: pa.Array) -> tuple[NDArray[np.int64], list[str]]:
 def categories(
     cells: pa.Array, *, verbatim: bool = False, keep_case: bool = False, na_is_code: bool | None = None
 ) -> tuple[NDArray[np.int64], list[str]]:
-    """Each row's index into the sorted categories, or -1 where it is missing.
+    """Return each row's index into the sorted categories (-1 where it is missing), and the categories.
 
     Spellings that differ in padding or (unless `keep_case`) case, and 1 and 1.0, are one category unless `verbatim`.
     By default NA is a category only beside other two-letter codes, where it is North America or Namibia.

@@ -1,6 +1,8 @@
 """Deciding from its name and cells how one column is read."""
 
+import datetime
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
@@ -10,11 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import categories, is_text
-from raysearch.tables.dates import looks_like_dates, read_dates, shows_day_first, unsure_date
+from raysearch.tables.ambiguity import AmbiguousError, date_order, mark_for_training
+from raysearch.tables.cells import categories, is_text, sample_of
+from raysearch.tables.dates import COMPACT, POSIX_LAST_YEAR, date_form, last_two_digit_year, read_dates
+from raysearch.tables.durations import DURATION_FORMS
 from raysearch.tables.features import common_categories
 from raysearch.tables.names import fold, listed, quoted
-from raysearch.tables.numbers import Quantities, read_numbers, unsure_number
+from raysearch.tables.numbers import ZERO_OR_ONE, Quantities, number_form, read_numbers
+from raysearch.tables.votes import Votes, date_votes, number_votes, pooled
 
 Kind = Literal["numeric", "date", "categorical", "text", "id", "left out"]
 
@@ -38,26 +43,40 @@ class Column:
     stray_is_missing: bool = False  # in later tables too; otherwise such a cell is refused
     day_first: bool | None = None
     decimal: str | None = None
-    written_as: str = ""
-    last_year: int = 2068
+    written_as: str = ""  # its `number_form` or `date_form`
+    last_year: int = POSIX_LAST_YEAR  # of two-digit years
     keep_case: bool = False
 
+    def numbers(self, cells: pa.Array) -> Quantities:
+        """Parse cells of this column as numbers, in the notation that was decided for it."""
+        return read_numbers(cells, self.decimal, self.written_as)
 
-def decide(name: str, cells: pa.Array, *, declared_categorical: bool, decimal: str | None, table: str) -> Column:
-    """How to read a column that no flag names. With a `reason`, it is better left out; the caller decides."""
+
+def decide(
+    name: str,
+    cells: pa.Array,
+    *,
+    declared_categorical: bool,
+    decimal: str | None,
+    table: str,
+    decimal_is_option: bool = False,
+    others: Collection[pa.Array] = (),
+) -> Column:
+    """Decide how to read a column that no option names. With a `reason`, it is better left out; the caller decides.
+
+    `decimal` is the table's mark. `others` are its columns, whose dates may settle the order of this one's.
+    """
     if pa.types.is_nested(cells.type):
-        return replace(as_categorical(name, cells), reason="lists or records")
-    if looks_like_dates(cells):
-        day_first = shows_day_first(cells)
-        dates = read_dates(cells, day_first)
-        if _mostly_read(dates, cells):
-            if dates.unsure:
-                raise InputError(f"{unsure_date(dates.unsure, name, table)} Or pass --ignore {quoted(name)}.")
-            return replace(_quantity(name, "date", dates, cells), day_first=day_first)
-    if declared_categorical or _POSTCODE_NAME.search(name) or not _may_hold_numbers(cells):
+        return Column(name, "categorical", "lists or records", missing=cells.null_count)
+    if dated := _as_dates(name, cells, others, table):
+        return dated
+    if declared_categorical or _POSTCODE_NAME.search(name):
+        return as_categorical(name, cells)
+    form = number_form(cells)
+    if not _may_hold_numbers(cells, form):
         return as_categorical(name, cells)
 
-    numbers = read_numbers(cells, decimal)
+    numbers = read_numbers(cells, decimal, form)
     if not _mostly_read(numbers, cells):
         column = as_categorical(name, cells)
         if np.isfinite(numbers.values).sum() < numbers.stray.sum():
@@ -70,12 +89,10 @@ def decide(name: str, cells: pa.Array, *, declared_categorical: bool, decimal: s
         return as_categorical(name, cells)
     if whole and is_text(cells) and pc.any(pc.match_substring_regex(cells, r"^\s*0\d+\s*$")).as_py():
         return replace(as_categorical(name, cells), remark="has leading zeros, so it is read as categories")
-    if numbers.unsure:
-        raise unsure_number(numbers.unsure, name, table)
-    column = replace(_quantity(name, "numeric", numbers, cells), decimal=decimal)
+    column = _as_numbers(name, cells, numbers, form, decimal, decimal_is_option, table)
     if _INDEX_NAME.fullmatch(name):
         return replace(column, reason="row numbers")
-    if whole and len(finite) >= 20 and np.abs(finite).max() < 2**63:
+    if whole and not form and len(finite) >= 20 and np.abs(finite).max() < 2**63:
         steps = np.diff(np.sort(finite))
         if (steps == 1).all():
             return replace(column, reason="row numbers")
@@ -84,11 +101,12 @@ def decide(name: str, cells: pa.Array, *, declared_categorical: bool, decimal: s
     return column
 
 
-def as_numeric(name: str, cells: pa.Array, *, decimal: str | None, table: str) -> Column:
-    numbers = read_numbers(cells, decimal)
-    if numbers.unsure:
-        raise unsure_number(numbers.unsure, name, table)
-    return replace(_quantity(name, "numeric", numbers, cells), stray_is_missing=True, decimal=decimal)
+def as_numeric(
+    name: str, cells: pa.Array, *, decimal: str | None, table: str, decimal_is_option: bool = False
+) -> Column:
+    form = ZERO_OR_ONE if set(sample_of(cells, 25)) <= {"true", "false"} else number_form(cells)
+    column = _as_numbers(name, cells, read_numbers(cells, decimal, form), form, decimal, decimal_is_option, table)
+    return replace(column, stray_is_missing=True)
 
 
 def as_categorical(name: str, cells: pa.Array, *, asked_for: bool = False) -> Column:
@@ -110,17 +128,68 @@ def as_categorical(name: str, cells: pa.Array, *, asked_for: bool = False) -> Co
         words = np.mean([text.count(" ") + 1 for text in names[:: count // 100 + 1]])
         reason = "free text" if words > 3 else "identifier-like"
     common = [names[index] for index in common_categories(np.bincount(codes[codes >= 0]))]
-    pooled = f" ({count - len(common):,} rare, pooled)" if len(common) < count else ""
-    summary = f"{count:,} categories{pooled}: {', '.join(map(quoted, common[:3]))}{', ...' * (count > 3)}"
+    rare = f" ({count - len(common):,} rare, pooled)" if len(common) < count else ""
+    summary = f"{count:,} categories{rare}: {', '.join(map(quoted, common[:3]))}{', ...' * (count > 3)}"
     return Column(name, "categorical", reason, remark, len(codes) - filled, summary, keep_case=keep_case)
 
 
-def _may_hold_numbers(cells: pa.Array) -> bool:
+def _as_dates(name: str, cells: pa.Array, others: Collection[pa.Array], table: str) -> Column | None:
+    form = date_form(cells)
+    if not form or (form == COMPACT and (_ID_NAME.search(name) or _SERIAL_NAME.search(name))):
+        return None
+    votes = date_votes(cells)
+    whole_table = votes if votes.winner(votes.ambiguous) or not votes.ambiguous else pooled(map(date_votes, others))
+    try:
+        day_first, remark = date_order(votes, whole_table, None)
+    except AmbiguousError as doubt:
+        if not _mostly_read(read_dates(cells, None, form), cells):
+            return None
+        raise InputError(f"in {table}, column {quoted(name)} {doubt} Or pass --ignore {quoted(name)}.") from None
+    dates = read_dates(cells, day_first, form)
+    if not _mostly_read(dates, cells):
+        return None
+    remarks, last_year = [remark], POSIX_LAST_YEAR
+    if shown := last_two_digit_year(cells, form, dates.values):
+        last_year, dates = shown, read_dates(cells, day_first, form, shown)
+        remarks.append(f"has two-digit years, read as {last_year - 99} to {last_year}")
+    column = _quantity(name, "date", dates, cells, remarks)
+    return replace(column, day_first=day_first, written_as=form, last_year=last_year)
+
+
+def _as_numbers(
+    name: str, cells: pa.Array, numbers: Quantities, form: str, decimal: str | None, is_option: bool, table: str
+) -> Column:
+    """Settle the column's own decimal mark. `numbers` is the column as read with the table's mark, `decimal`."""
+    mark, remark = decimal, ""
+    if is_text(cells) and not (decimal == "." and numbers.plain):
+        (votes,) = number_votes([cells], form)
+        try:
+            mark, remark = mark_for_training(votes, decimal, option=is_option, whole=_seem_whole(cells, votes))
+        except AmbiguousError as doubt:
+            raise InputError(f"in {table}, column {quoted(name)} {doubt}") from None
+        if votes.ambiguous and mark != decimal:
+            numbers = read_numbers(cells, mark, form)
+    column = _quantity(name, "numeric", numbers, cells, [remark], form)
+    if not form and column.summary == "0 to 1" and np.isin(numbers.values[~np.isnan(numbers.values)], (0, 1)).all():
+        form = "" if column.stray_rows else ZERO_OR_ONE
+    return replace(column, decimal=mark, written_as=form)
+
+
+def _seem_whole(cells: pa.Array, votes: Votes) -> bool:
+    """Whether points look like thousands: 1.250 beside 950, or 13.500 beside 97, which would else be 97.000."""
+
+    def holds(pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+    return bool(votes.ambiguous) and (holds(r"^\D*\d{3}\D*$") or (holds(r"\.\d\d0") and holds(r"^\D*[1-9]\d*\D*$")))
+
+
+def _may_hold_numbers(cells: pa.Array, form: str) -> bool:
     """False for a long text column whose sample holds no number, which spares parsing all of it."""
     if not is_text(cells) or len(cells) < 10_000:
         return True
     filled = cells.drop_null()
-    sample = read_numbers(filled.take(np.arange(0, len(filled), len(filled) // 1000 + 1)), ".")
+    sample = read_numbers(filled.take(np.arange(0, len(filled), len(filled) // 1000 + 1)), ".", form)
     return not sample.stray.any() or bool(np.isfinite(sample.values).any())
 
 
@@ -137,7 +206,7 @@ def _mostly_read(read: Quantities, cells: pa.Array) -> bool:
     return len(np.unique(values)) > 20 and len(pc.unique(cells.filter(read.stray))) <= 5
 
 
-def _quantity(name: str, kind: Kind, read: Quantities, cells: pa.Array) -> Column:
+def _quantity(name: str, kind: Kind, read: Quantities, cells: pa.Array, remarks: list[str], form: str = "") -> Column:
     finite = read.values[np.isfinite(read.values)]
     reason = "empty" if len(finite) == 0 else "constant" if finite.min() == finite.max() else ""
     stray = np.flatnonzero(read.stray)
@@ -149,9 +218,18 @@ def _quantity(name: str, kind: Kind, read: Quantities, cells: pa.Array) -> Colum
     elif np.isinf(read.values).any():
         remark = "has infinite values, read as missing"
     ends = (finite.min(), finite.max()) if len(finite) else ()
-    summary = " to ".join(str(np.datetime64(int(end // 1), "D")) if kind == "date" else f"{end:.7g}" for end in ends)
+    summary = " to ".join(_shown(end, kind, form) for end in ends)
+    remark = ", and ".join(filter(None, [*remarks, remark]))
     missing = len(read.values) - len(finite)
     return Column(name, kind, reason, remark, missing, summary, tuple(stray[:5].tolist()), len(stray) > 0)
+
+
+def _shown(value: float, kind: Kind, form: str) -> str:
+    if kind == "date":
+        return str(np.datetime64(int(value // 1), "D"))
+    if form in DURATION_FORMS and 0 <= value < 1e12:
+        return str(datetime.timedelta(seconds=value))
+    return f"{value:.7g}"
 
 
 def _cell(cells: pa.Array, row: int) -> str:

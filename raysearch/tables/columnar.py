@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from raysearch.errors import InputError
 from raysearch.tables.grid import batch_rows
 from raysearch.tables.names import distinct_names, quoted
+from raysearch.tables.pandas_types import reading_pandas_types, with_intervals
 
 
 def declared_categorical(schema: pa.Schema) -> set[str]:
@@ -19,6 +20,11 @@ def declared_categorical(schema: pa.Schema) -> set[str]:
 
 
 def columnar_batches(path: Path, form: str, cells: int) -> Iterator[pa.Table]:
+    with reading_pandas_types():
+        yield from _batches(path, form, cells)
+
+
+def _batches(path: Path, form: str, cells: int) -> Iterator[pa.Table]:
     try:
         if form == "parquet" and not path.is_dir():
             # Unbuffered, a row group is read whole, and one may hold the whole table.
@@ -48,7 +54,7 @@ def _named(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Path) -> 
     empty, categorical = True, declared_categorical(schema)
     for batch in batches:
         empty = False
-        columns = zip(schema.names, batch.columns, strict=True)
+        columns = zip(schema.names, map(with_intervals, batch.columns, schema), strict=True)
         arrays = [each.dictionary_encode() if name in categorical else each for name, each in columns]
         yield pa.table(arrays, names, metadata=schema.metadata)
     if empty:

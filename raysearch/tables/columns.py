@@ -12,8 +12,9 @@ from raysearch.tables.cells import categories, is_text, to_cells
 from raysearch.tables.column_types import Column, as_categorical, as_numeric, decide
 from raysearch.tables.features import common_categories, is_often_missing
 from raysearch.tables.names import distinct_names, fold, listed, locate, quoted
-from raysearch.tables.numbers import checked_mark, decimal_mark, read_numbers
+from raysearch.tables.numbers import checked_mark
 from raysearch.tables.text import is_short_text
+from raysearch.tables.votes import decimal_mark
 
 MAX_COLUMNS = 100_000
 _LABEL_NAMES = {"target", "targets", "label", "labels", "class"}
@@ -94,12 +95,22 @@ def plan_columns(frame: pd.DataFrame, choices: ColumnChoices, *, name: str = "th
         elif flag == "--categorical":
             decided = as_categorical(column, cells[column], asked_for=True)
         elif flag == "--numeric":
-            decided = as_numeric(column, cells[column], decimal=decimal, table=name)
+            decided = as_numeric(
+                column, cells[column], decimal=decimal, decimal_is_option=bool(choices.decimal), table=name
+            )
             if decided.reason == "empty" and decided.stray_rows:
                 raise InputError(f"--numeric names {quoted(column)}, which holds no numbers. Remove the flag.")
         else:
             declared = isinstance(dtype, pd.CategoricalDtype)
-            decided = decide(column, cells[column], declared_categorical=declared, decimal=decimal, table=name)
+            decided = decide(
+                column,
+                cells[column],
+                declared_categorical=declared,
+                decimal=decimal,
+                decimal_is_option=bool(choices.decimal),
+                others=cells.values(),
+                table=name,
+            )
         if column in cells and decided.kind != "left out":
             decided = _with_blanks_or_as_text(decided, cells[column], may_be_text=flag != "--categorical")
         if decided.reason and decided.kind != "left out":
@@ -118,8 +129,8 @@ def with_numbers_parsed(frame: pd.DataFrame, plan: ColumnPlan) -> pd.DataFrame:
     if not any(as_text):
         return frame
     columns = (
-        read_numbers(to_cells(series), plan.decimal).values if parse else series.array
-        for parse, (_, series) in zip(as_text, frame.items(), strict=True)
+        column.numbers(to_cells(series)).values if parse else series.array
+        for column, parse, (_, series) in zip(plan.columns, as_text, frame.items(), strict=True)
     )
     return pd.DataFrame(dict(enumerate(columns))).set_axis(frame.columns, axis="columns")
 

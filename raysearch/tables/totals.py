@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from raysearch.tables.cells import is_number, is_text, to_cells
 from raysearch.tables.names import fold
-from raysearch.tables.numbers import decimal_mark, read_numbers
+from raysearch.tables.numbers import read_numbers
+from raysearch.tables.votes import decimal_mark
 
 logger = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from raysearch.tables.columns import ColumnChoices, plan_columns
 from raysearch.tables.preprocessing import Preprocessor
+from raysearch.tables.streaming import stream_table
 
 
 def people(rows=40):
@@ -28,3 +29,9 @@ def fitted(frame, **choices):
 
 def matrix_of(frame, **choices):
     return fitted(frame, **choices).transform(frame)
+
+
+def streamed(preprocessor, path, **options):
+    return stream_table(
+        preprocessor, path, lambda steps: np.vstack([inputs for _, inputs in steps]), width=1, **options
+    )

@@ -31,7 +31,7 @@ def save_untrained(run, frame):
 def expected(tmp_path, monkeypatch):
     """The embeddings of PEOPLE under the encoder in `run`, with a row or a few in each batch and step."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raysearch.workflows.embed.read_batches", functools.partial(read_batches, cells=21))
+    monkeypatch.setattr("raysearch.tables.streaming.read_batches", functools.partial(read_batches, cells=21))
     monkeypatch.setattr("raysearch.tables.preprocessing.STEP_VALUES", 20)
     encoder = save_untrained(tmp_path / "run", PEOPLE)
     return encoder.embed(encoder.preprocessor.transform(PEOPLE))
@@ -74,8 +74,20 @@ def test_csv_output_holds_no_formula(tmp_path, expected):
 
 def test_new_categories_are_reported_once(tmp_path, expected, caplog):
     embedded(tmp_path, PEOPLE.assign(city="Oslo"))
-    assert len(caplog.records) == 1
-    assert "40 cells" in caplog.text and "'city'" in caplog.text
+    assert caplog.text.count("40 cells") == 1
+    assert all("'city'" in message for message in caplog.messages)
+
+
+def test_a_table_with_nothing_usable_leaves_no_output(tmp_path, expected):
+    with pytest.raises(InputError):
+        embedded(tmp_path, PEOPLE.assign(**dict.fromkeys(PEOPLE.columns[1:])))
+    assert not (tmp_path / "z.parquet").exists()
+
+
+def test_rows_that_overturn_the_first_batch_are_written_once(tmp_path, expected):
+    frame = PEOPLE.assign(joined=pd.to_datetime(["2020-02-01"] * 20 + ["2020-01-31"] * 20))
+    clean = embedded(tmp_path, frame)
+    pd.testing.assert_frame_equal(embedded(tmp_path, frame, date_format="%d/%m/%Y"), clean)
 
 
 def test_a_late_failure_leaves_the_old_output(tmp_path, expected):
