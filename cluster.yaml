@@ -4,7 +4,7 @@
 #     python -m raysearch cc18
 #     ray down cluster.yaml        # the head is billed until you do this
 #
-# AWS itself has not been tried, and neither image below has been pulled. See docs/clusters.md.
+# AWS itself has not been tried. See docs/clusters.md.
 cluster_name: raysearch
 max_workers: 4  # Also under `gpu`. With the head, this is the most that the cluster can cost.
 idle_timeout_minutes: 5
@@ -19,11 +19,6 @@ provider:
 
 auth:
   ssh_user: ubuntu
-
-docker:
-  image: rayproject/ray:2.61.0-py311-cu130
-  container_name: raysearch
-  run_options: ["--ulimit nofile=65536:65536"]
 
 head_node_type: head
 available_node_types:
@@ -55,22 +50,27 @@ available_node_types:
 
 # Not the whole folder: it may hold tables, runs and a virtual environment.
 file_mounts:
-  ~/raysearch-source/raysearch: ./raysearch
-  ~/raysearch-source/pyproject.toml: ./pyproject.toml
-  ~/raysearch-source/README.md: ./README.md
+  ~/raysearch-deploy: ./deploy
+  ~/raysearch-upload/raysearch: ./raysearch
+  ~/raysearch-upload/pyproject.toml: ./pyproject.toml
+  ~/raysearch-upload/constraints.txt: ./constraints.txt
+  ~/raysearch-upload/README.md: ./README.md
 rsync_exclude: [__pycache__]
 
-# Ray and torch are pinned so that a worker started next week matches the head.
+# torch.compile needs a compiler and Python's headers. A new machine's own updates hold apt's locks for a while.
 setup_commands:
-  - pip install --quiet ray==2.61.0 torch==2.13.0 boto3 ~/raysearch-source
-head_setup_commands: []
+  - for attempt in $(seq 30); do sudo apt-get update -qq && break; sleep 5; done
+  - sudo DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=600 python3-venv python3-dev g++
+# The head builds one wheel. Workers get that wheel and the head's versions, so one started next week matches it.
+head_setup_commands: ["bash ~/raysearch-deploy/install.sh head 'ray[default]'"]
+worker_setup_commands: ["bash ~/raysearch-deploy/install.sh worker 'ray[default]'"]
 
 head_start_ray_commands:
   - ray stop
   - python -m raysearch.search.cluster.aws_image ~/ray_bootstrap_config.yaml
   - >-
-    ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+    ulimit -n 65536; ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
     --dashboard-host=127.0.0.1 --disable-usage-stats
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,4 +1,4 @@
-# A cluster of Linux machines that you reach by SSH. Each needs rsync, and the same Python, 3.11.4 or later.
+# A cluster of Linux machines that you reach by SSH. Each needs rsync, and the same Python (3.11 or later) with venv.
 # Copy this file over cluster.yaml, fill in `provider` and `auth`, and run `ray up cluster.yaml` in the checkout.
 # `ray up` and `ray down` stop every Ray process of the SSH user on these machines.
 cluster_name: raysearch
@@ -15,16 +15,17 @@ auth:
   ssh_private_key: ~/.ssh/raysearch
 
 file_mounts:
-  ~/raysearch-source/raysearch: ./raysearch
-  ~/raysearch-source/pyproject.toml: ./pyproject.toml
-  ~/raysearch-source/README.md: ./README.md
+  ~/raysearch-deploy: ./deploy
+  ~/raysearch-upload/raysearch: ./raysearch
+  ~/raysearch-upload/pyproject.toml: ./pyproject.toml
+  ~/raysearch-upload/constraints.txt: ./constraints.txt
+  ~/raysearch-upload/README.md: ./README.md
 rsync_exclude: [__pycache__]
 
-setup_commands:
-  - test -d ~/raysearch-venv || python3 -m venv ~/raysearch-venv
-  - ~/raysearch-venv/bin/pip install --quiet ray==2.61.0 torch==2.13.0 ~/raysearch-source
-  # Ray and raysearch look for `ray` and `python` in a login shell.
-  - grep -qs raysearch-venv ~/.bashrc || echo 'export PATH=~/raysearch-venv/bin:$PATH' >> ~/.bashrc
+# The head builds one wheel. Workers get that wheel and the head's versions.
+setup_commands: []
+head_setup_commands: [bash ~/raysearch-deploy/install.sh head]
+worker_setup_commands: [bash ~/raysearch-deploy/install.sh worker]
 
 head_start_ray_commands:
   - ray stop

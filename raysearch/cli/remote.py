@@ -27,12 +27,12 @@ def run_remotely(cluster_file: Path, context: typer.Context, inputs: Mapping[str
 
 
 def command_line() -> str:
-    """The command as the user typed it, also when it runs on a head."""
+    """Return the command as the user typed it, also when it runs on a head."""
     return os.environ.get(TYPED) or shlex.join(["raysearch", *sys.argv[1:]])
 
 
 def arguments_of(context: typer.Context, paths: Mapping[str, str]) -> list[str]:
-    """Python's arguments for the command of `context`, with `paths` in place of the parameters that they name."""
+    """Return Python's arguments for the command of `context`, with `paths` in place of those parameters."""
     values = context.params | ON_THE_HEAD | dict(paths)
     options, positionals = [], []
     for parameter in context.command.params:

@@ -24,7 +24,7 @@ POLL_SECONDS = 2
 LEASE_SECONDS = 120
 
 # As Ray's two autoscalers word them. The second leaves the cloud's reason out of `ray status`, so the log is read.
-_REFUSED = re.compile(r"Failed to launch \d+ node(?:s|\(s\)) of type (.+?)[.:] (.+)")
+_REFUSED = re.compile(r"Failed to launch \S+ node(?:s|\(s\)) of type (.+?)[.:] (.+)")
 _SETUP_FAILED = re.compile(r"Ray installation failed on instance|Terminating the node .*\(launch failed\)")
 
 
@@ -69,7 +69,7 @@ def read_failures(log: str, offset: int | None) -> tuple[list[str], int]:
     for line in content[offset if offset <= end else 0 : end].decode(errors="replace").splitlines():
         if refused := _REFUSED.search(line):
             reason = refused[2].removeprefix("Node Launch Exception ").rstrip(". ")
-            failures.append(f"a {refused[1]!r} worker cannot be launched {reason}")
+            failures.append(f"a {refused[1]!r} worker cannot be launched: {reason}")
         elif _SETUP_FAILED.search(line):
             failures.append("a worker's setup commands failed; `ray monitor` has their output")
     return failures, end

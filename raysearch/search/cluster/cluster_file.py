@@ -37,7 +37,7 @@ class ClusterFile:
 
     @property
     def seen_running(self) -> Path:
-        """Exists from when a command finds the head until one finds it gone. Ray's own traces end at a reboot."""
+        """A marker file that exists while the head is known to be up. Ray's own traces end at a reboot."""
         return state_folder() / "clusters" / quote(f"{self.provider['type']}-{self.name}", safe="")
 
     def was_launched(self) -> bool:
@@ -64,7 +64,7 @@ def any_launched() -> bool:
 
 
 def _cached_clusters() -> Iterator[tuple[str, str]]:
-    """The name and provider of each cluster whose settings `ray up` has cached."""
+    """Yield the name and provider of each cluster whose settings `ray up` has cached."""
     for path in Path(tempfile.gettempdir()).glob("ray-config-*"):
         try:
             config = json.loads(path.read_bytes())["config"]
@@ -75,8 +75,8 @@ def _cached_clusters() -> Iterator[tuple[str, str]]:
 
 
 def ray_temp_folder() -> Path:
-    """Ray's rule, repeated here because an embedded Ray needs its environment set before `import ray`."""
-    system = os.environ.get("TMPDIR", "/tmp") if sys.platform == "linux" else "/tmp"
+    """Return Ray's temporary folder without importing Ray, which must wait until its environment is set."""
+    system = {"linux": os.environ.get("TMPDIR", "/tmp"), "darwin": "/tmp"}.get(sys.platform) or tempfile.gettempdir()
     return Path(os.environ.get("RAY_TMPDIR", system), "ray")
 
 

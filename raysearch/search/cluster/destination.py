@@ -28,7 +28,7 @@ class Destination:
 
 
 def find_destination(*, local: bool, cluster: Path | None) -> Destination:
-    """The options; else the cluster that this machine is in or RAY_ADDRESS names; else ./cluster.yaml's; else here."""
+    """Return where to run. The options decide, then RAY_ADDRESS or this machine's cluster, then ./cluster.yaml."""
     if local and cluster is not None:
         raise InputError("--local and --cluster name different places to run. Give one of them.")
     if local:
@@ -91,10 +91,10 @@ def _launched_from_default_file() -> Destination | None:
 
 
 def _head_of(cluster: ClusterFile) -> Destination | None:
-    """None if the provider says that there is no head. Asked in a child process, which may import Ray."""
+    """Ask the provider for the head, in a child process that may import Ray. None if the cluster is down."""
     question = [sys.executable, "-m", "raysearch.search.cluster.provider", str(cluster.path)]
     try:
-        reply = subprocess.run(question, capture_output=True, text=True, timeout=PROVIDER_TIMEOUT_S)
+        reply = subprocess.run(question, capture_output=True, text=True, errors="replace", timeout=PROVIDER_TIMEOUT_S)
         if reply.returncode != 0:
             raise _unknown(cluster, reply.stderr.strip().rpartition("\n")[2])
     except subprocess.TimeoutExpired:

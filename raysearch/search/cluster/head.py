@@ -64,25 +64,28 @@ class Head:
             if on_message is not None:
                 on_message(message)
 
-        self._processes.receive = receive
-        self._runner.run(
-            shlex.join(["python", "-m", job.__name__, verb, key]), timeout=CONNECT_TIMEOUT_S, with_output=True
-        )
+        # `on_message` may itself call the head.
+        outer, self._processes.receive = self._processes.receive, receive
+        try:
+            command = shlex.join(["python", "-m", job.__name__, verb, key])
+            self._runner.run(command, timeout=CONNECT_TIMEOUT_S, with_output=True)
+        finally:
+            self._processes.receive = outer
         return last
 
     def upload(self, source: Path, target: str) -> None:
         self._runner.run_rsync_up(str(source), target)
-        self._remove_stopover(target)
+        self._remove_staging_copy(target)
 
     def download(self, source: str, target: Path) -> None:
         self._runner.run_rsync_down(source, str(target))
-        self._remove_stopover(source)
+        self._remove_staging_copy(source)
 
-    def _remove_stopover(self, path: str) -> None:
-        """Ray copies into and out of a container by way of its host, and leaves the copy there."""
+    def _remove_staging_copy(self, path: str) -> None:
+        """Delete the copy that Ray leaves on a container's host when it moves a file in or out."""
         if self._docker.get("container_name"):
-            stopover = get_docker_host_mount_location(self.cluster.name) + path
-            self._runner.run(shlex.join(["rm", "-f", stopover]), run_env="host")
+            staged = get_docker_host_mount_location(self.cluster.name) + path
+            self._runner.run(shlex.join(["rm", "-f", staged]), run_env="host")
 
 
 class _Processes:
@@ -98,7 +101,7 @@ class _Processes:
         self.check_output(command)
 
     def check_output(self, command: list[str]) -> bytes:
-        """Passes on the messages of `job` as they come, and returns the rest, such as a login shell's greetings."""
+        """Pass on the messages of `job` as they come, and return the rest, such as a login shell's greetings."""
         rest = b""
         # A file, since ssh's shared connection can outlive the command and would hold a pipe open.
         with tempfile.TemporaryFile() as errors:

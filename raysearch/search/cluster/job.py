@@ -12,26 +12,33 @@ import signal
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from raysearch.search.cluster.archives import unpack
+
 # Sets our messages apart from whatever a login shell prints.
 MARK = "@raysearch@"
-REQUEST, RUN, INPUTS, PARCEL = "request.json", "run", "inputs", "parcel.tar"
+# These names, the verbs and their messages stay as they are, so that a run on an older head can still come home.
+REQUEST, RUN, INPUTS, ARCHIVE = "request.json", "run", "inputs", "parcel.tar"
+JOURNAL = "journal.jsonl"
 TYPED = "RAYSEARCH_COMMAND_LINE"
 POLL_S = 0.2
+BACKUP_S = 30
 STOP_GRACE_S = 60
 # The trap lets the shell outlive a Ctrl-C, so that it still records how the command ended.
 RECORD_STATUS = 'trap : INT; "$@"; echo $? > status.partial; mv status.partial status'
 
 
 def source_digest() -> str:
-    """Tells whether two machines have the same raysearch."""
+    """Return a hash of the package, which tells whether two machines have the same raysearch."""
     package = Path(__file__).parents[2]
-    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".yaml"))
+    files = [path for path in package.rglob("*") if path.suffix in (".py", ".yaml")]
+    files.sort(key=lambda path: path.parts)  # Paths themselves sort without letter case on Windows.
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
@@ -56,13 +63,12 @@ class Job:
                 sys.exit("this job is already running")
             for leftover in (RUN, INPUTS):
                 shutil.rmtree(self.folder / leftover, ignore_errors=True)
-            with tarfile.open(self.folder / PARCEL) as parcel:
-                parcel.extractall(self.folder, filter="data")
-            (self.folder / PARCEL).unlink()
+            unpack(self.folder / ARCHIVE, self.folder)
+            (self.folder / ARCHIVE).unlink()
             request = json.loads((self.folder / REQUEST).read_bytes())
             # Without RAY_ADDRESS, a head whose Ray has stopped would quietly train by itself.
             environment = os.environ | {"RAY_ADDRESS": "auto", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
-            environment[TYPED] = request["typed"]
+            environment |= request.get("settings", {}) | {TYPED: request["typed"]}
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
             signal.signal(signal.SIGINT, signal.default_int_handler)  # An ignored signal would be inherited.
             with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("w") as stderr:
@@ -79,7 +85,11 @@ class Job:
             (self.folder / "pid").write_text(str(process.pid))
 
     def follow(self) -> None:
-        """Everything that the command has printed and goes on to print, then its exit status."""
+        """Report all that the command has printed and goes on to print, then its exit status.
+
+        At most every BACKUP_S, also report that the journal has changed, so that the sender can fetch it.
+        """
+        journal, reported_size, next_report = self.folder / RUN / JOURNAL, 0, 0.0
         with (self.folder / "stdout").open("rb") as stdout, (self.folder / "stderr").open("rb") as stderr:
             while True:
                 running = self._is_running()
@@ -91,6 +101,10 @@ class Job:
                         say(stream=name, text=whole.decode(errors="replace"))
                 if not running:
                     return say(status=self._status())
+                size = journal.stat().st_size if journal.exists() else 0
+                if size != reported_size and time.monotonic() >= next_report:
+                    say(journal_bytes=size)
+                    reported_size, next_report = size, time.monotonic() + BACKUP_S
                 time.sleep(POLL_S)
 
     def stop(self) -> None:
@@ -102,10 +116,21 @@ class Job:
                 self._signal(signal.SIGKILL)
 
     def wrap(self) -> None:
-        """Make a parcel of the run folder, if the command got as far as making one."""
-        with tarfile.open(self.folder / PARCEL, "w") as parcel:
-            if (self.folder / RUN).exists():
-                parcel.add(self.folder / RUN, RUN)
+        """Archive the run folder, if there is one yet. The command may be writing to it."""
+        run = self.folder / RUN
+        descriptor, partial = tempfile.mkstemp(dir=self.folder)
+        try:
+            with os.fdopen(descriptor, "wb") as file, tarfile.open(fileobj=file, mode="w", dereference=True) as tar:
+                # The journal before the folder is even listed, so that every model in it has its weights.
+                _add(tar, run / JOURNAL, self.folder)
+                for path in sorted(run.rglob("*")):
+                    if path != run / JOURNAL and path.suffix != ".partial" and not path.is_dir():
+                        _add(tar, path, self.folder)
+            # Docker's host, which copies it out of the container, may be another user.
+            Path(partial).chmod(0o644)
+            Path(partial).replace(self.folder / ARCHIVE)
+        finally:
+            Path(partial).unlink(missing_ok=True)
 
     def discard(self) -> None:
         (self.folder / "pid").unlink(missing_ok=True)  # First, so that half a job is never taken for a whole one.
@@ -121,9 +146,15 @@ class Job:
                 os.killpg(int((self.folder / "pid").read_text()), number)
 
     def _status(self) -> int | None:
-        """None while the command runs, and if it vanished, as in a reboot."""
+        """Return the exit status, or None while the command runs and if it vanished, as in a reboot."""
         path = self.folder / "status"
         return int(path.read_text()) if path.exists() else None
+
+
+def _add(tar: tarfile.TarFile, path: Path, root: Path) -> None:
+    # Measured once open, since the command may replace or remove the file at any time.
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        tar.addfile(tar.gettarinfo(arcname=str(path.relative_to(root)), fileobj=file), file)
 
 
 def _lock(descriptor: int, *, shared: bool = False) -> bool:

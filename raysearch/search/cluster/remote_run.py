@@ -1,6 +1,7 @@
 """Running a command on a head as if it ran here: same output, same exit status, same run folder."""
 
 import hashlib
+import os
 import sys
 import tempfile
 import uuid
@@ -13,13 +14,15 @@ from typing import Any
 from raysearch.errors import InputError, RaysearchError
 from raysearch.runs.files import write_atomically
 from raysearch.runs.folder import LOCK, MANIFEST, RunFolder
-from raysearch.search.cluster import parcels
+from raysearch.search.cluster import transfer
 from raysearch.search.cluster.cluster_file import state_folder
 from raysearch.search.cluster.head import Head, HeadError
-from raysearch.search.cluster.job import PARCEL, RUN, source_digest
+from raysearch.search.cluster.job import ARCHIVE, RUN, source_digest
 
 INTERRUPTED = 130
 KILLED = 137
+# The variables that a command takes along. The others describe this machine, or may hold secrets.
+SENT_VARIABLES = ("RAYSEARCH_OPENML_SERVER", "RAYSEARCH_OPENML_TIMEOUT")
 
 
 @dataclass(frozen=True)
@@ -35,41 +38,43 @@ class Command:
 
 def run_on_head(head: Head, command: Command) -> int:
     """Start the command, or attach to it if it was sent before. Returns its exit status."""
-    files = parcels.input_files(command.inputs)
+    files = transfer.input_files(command.inputs)
     run = RunFolder(command.output)
     _refuse_other_content(run.path)
-    with nullcontext() if command.dry_run else run.locked():
-        return _RemoteRun(head, command, files).see_through()
+    with nullcontext() if command.dry_run else run.locked(), tempfile.TemporaryDirectory() as scratch:
+        return _RemoteRun(head, command, files, Path(scratch)).run_to_end()
 
 
 class _RemoteRun:
-    def __init__(self, head: Head, command: Command, files: Mapping[str, Path]) -> None:
+    def __init__(self, head: Head, command: Command, files: Mapping[str, Path], scratch: Path) -> None:
         self.head, self.command, self.files = head, command, files
+        self.local_archive = scratch / ARCHIVE
         self.run = RunFolder(command.output)
         # A dry run gets a job of its own, so that it cannot disturb the real one.
         self.key = uuid.uuid4().hex if command.dry_run else _job_key(command.output)
         self.job = head.call("describe", self.key)
         folder = self.job["folder"]
-        self.parcel = f"{folder}/{PARCEL}"
-        self.there = {name: f"{folder}/{parcels.place_of(name, path)}" for name, path in command.inputs.items()}
+        self.archive = f"{folder}/{ARCHIVE}"
+        self.there = {name: f"{folder}/{transfer.place_of(name, path)}" for name, path in command.inputs.items()}
         self.there["output"] = f"{folder}/{RUN}"
         self.here = {name: str(path) for name, path in {**command.inputs, "output": command.output}.items()}
 
-    def see_through(self) -> int:
+    def run_to_end(self) -> int:
         if self.job["source"] != source_digest():
             _note(
                 f"warning: the cluster has another version of raysearch. `ray up {self.head.cluster.path}` updates it."
             )
         self._start_or_attach()
         try:
-            status = self.head.call("follow", self.key, self._show)["status"]
+            status = self.head.call("follow", self.key, self._on_message)["status"]
         except KeyboardInterrupt:
             _note("Stopping the run on the cluster.")
             self.head.call("stop", self.key)
             status = INTERRUPTED
         except HeadError as error:
             raise RaysearchError(
-                "lost the connection to the cluster. The run goes on there, and the same command attaches again."
+                "lost the connection to the cluster. The run goes on there, and the same command attaches again. "
+                f"If the head is gone, it resumes from the work that is already in {self.run.path}."
             ) from error
         self._collect()
         if status is None or status == KILLED:
@@ -80,7 +85,7 @@ class _RemoteRun:
 
     def _start_or_attach(self) -> None:
         arguments = self.command.arguments(self.there)
-        digest = parcels.digest_of(arguments, self.files)
+        digest = transfer.digest_of(arguments, self.files)
         if (sent := self.job["request"]) is not None:
             if sent["digest"] == digest and (
                 self.job["running"] or self.job["status"] not in (None, INTERRUPTED, KILLED)
@@ -94,30 +99,46 @@ class _RemoteRun:
             _note("Bringing home the work of an earlier run first.")
             self._collect()
             self.head.call("describe", self.key)
-        request = {"arguments": arguments, "digest": digest, "typed": self.command.typed}
-        with tempfile.TemporaryDirectory() as scratch:
-            parcel = Path(scratch, PARCEL)
-            parcels.write_parcel(parcel, request, self.files, self.run)
-            self.head.upload(parcel, self.parcel)
+        settings = {name: os.environ[name] for name in SENT_VARIABLES if name in os.environ}
+        request = {"arguments": arguments, "digest": digest, "typed": self.command.typed, "settings": settings}
+        transfer.write_archive(self.local_archive, request, self.files, self.run)
+        self.head.upload(self.local_archive, self.archive)
+        self.local_archive.unlink()
         self.head.call("start", self.key)
         if not self.command.dry_run:
             _note("The run survives a lost connection, and the same command attaches again. Ctrl-C stops it.")
 
-    def _show(self, message: dict[str, Any]) -> None:
-        if "text" in message:
+    def _on_message(self, message: dict[str, Any]) -> None:
+        if "journal_bytes" in message and not self.command.dry_run:
+            self._back_up(message["journal_bytes"])
+        elif "text" in message:
             text = message["text"]
             for name, path in self.there.items():
                 text = text.replace(path, self.here[name])
             print(text, end="", flush=True, file=sys.stderr if message["stream"] == "stderr" else sys.stdout)
 
+    def _back_up(self, journal_bytes: int) -> None:
+        """Bring home the work so far, so that losing the head costs little."""
+        journal = self.run.journal.path
+        # Reports queue up behind a slow transfer, which may have brought their work too.
+        if journal.exists() and journal.stat().st_size >= journal_bytes:
+            return
+        try:
+            self._fetch(final=False)
+        except (RaysearchError, OSError) as error:
+            _note(f"warning: the work so far could not be brought home, and the run goes on: {error}")
+
+    def _fetch(self, *, final: bool) -> Path | None:
+        self.head.call("wrap", self.key)
+        # rsync sends only what differs from the last archive, and nothing if size and time of change are the same.
+        if self.local_archive.exists():
+            os.utime(self.local_archive, (0, 0))
+        self.head.download(self.archive, self.local_archive)
+        return transfer.bring_home(self.local_archive, self.run, final=final)
+
     def _collect(self) -> None:
-        """The head's copy is deleted only once it is safely here."""
-        aside = None
-        if not self.command.dry_run:
-            self.head.call("wrap", self.key)
-            with tempfile.TemporaryDirectory() as scratch:
-                self.head.download(self.parcel, Path(scratch, PARCEL))
-                aside = parcels.bring_home(Path(scratch, PARCEL), self.run)
+        """Bring the run folder home, and only then delete the head's copy."""
+        aside = None if self.command.dry_run else self._fetch(final=True)
         self.head.call("discard", self.key)
         if aside is not None:
             raise InputError(
@@ -127,7 +148,7 @@ class _RemoteRun:
 
 
 def _refuse_other_content(path: Path) -> None:
-    """Whether a run folder holds this search is for the command itself to say, on the head's copy."""
+    """Refuse a folder that is not a run's. The command on the head checks that it holds the same search."""
     if (path / MANIFEST).exists():
         RunFolder(path).manifest()
     elif path.exists() and not (
@@ -137,7 +158,7 @@ def _refuse_other_content(path: Path) -> None:
 
 
 def _job_key(output: Path) -> str:
-    """One job for each output folder of each sender. A laptop's host name changes with its network, so it has an id."""
+    """Name a job by its output folder and an id of this machine, whose host name may change with its network."""
     sender = state_folder() / "sender-id"
     if not sender.exists():
         write_atomically(sender, uuid.uuid4().hex.encode())

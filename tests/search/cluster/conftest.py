@@ -9,12 +9,15 @@ import yaml
 CHECKOUT = Path(__file__).parents[3]
 
 # Stands in for ssh: runs the command in the head's home, and hangs up on it as sshd would, even under nohup.
+# As with ssh, the OpenML settings do not travel by themselves.
 SSH = """#!/bin/bash
 test -e "$HEAD/unplugged" && echo "ssh: connect to host 127.0.0.1 port 22: No route to host" >&2 && exit 255
 while [[ $1 == -* ]]; do [[ $1 == -tt ]] || shift; shift; done
 shift
-echo $$ > "$HEAD/ssh.pid"
+[[ $* == *follow* ]] && echo $$ > "$HEAD/follow.pid"
+touch "$HEAD/reached"
 cd "$HEAD"
+unset "${!RAYSEARCH_OPENML_@}"
 HOME=$HEAD env --default-signal=HUP setsid bash -c "$*" <&0 &
 trap 'kill -HUP -- -$!; exit 255' TERM
 wait $!

@@ -18,6 +18,8 @@ if not (run / "run.json").exists():
 with (run / "journal.jsonl").open("a") as journal:
     journal.write(table.read_text() + "\n")
 print("read", table.name, *sys.argv[4:], "on", os.environ["RAY_ADDRESS"])
+if timeout := os.environ.get("RAYSEARCH_OPENML_TIMEOUT"):
+    print("timeout", timeout, os.environ.get("RAYSEARCH_OPENML_SERVER"))
 for _ in range(3000):
     if not (Path.home() / "hold").exists():
         break

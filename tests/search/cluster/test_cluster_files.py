@@ -1,21 +1,29 @@
 """The shipped files, through Ray's validator and through its AWS launcher against moto."""
 
 import json
+import logging
 import shutil
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import boto3
 import pytest
 import yaml
+from botocore.exceptions import ClientError, LoginTokenLoadError
 from moto import mock_aws
-from ray.autoscaler._private.commands import _bootstrap_config
+from ray.autoscaler._private.event_summarizer import EventSummarizer
+from ray.autoscaler._private.node_launcher import BaseNodeLauncher
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler.sdk import bootstrap_config
+from ray.autoscaler.v2.instance_manager.config import AutoscalingConfig
+from ray.autoscaler.v2.instance_manager.node_provider import NodeProviderAdapter
 
 from raysearch.search.cluster.aws_image import pin_image
 from raysearch.search.cluster.cluster_file import ClusterFile
 from raysearch.search.cluster.provider import find_head, provider_of
+from raysearch.search.scaling import read_failures
 from tests.search.cluster.conftest import CHECKOUT
 
 
@@ -26,6 +34,17 @@ def test_shipped_file_is_valid_and_overrides_rays_unsafe_defaults(name):
     assert all((CHECKOUT / source).exists() for source in config["file_mounts"].values())
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
     assert "ray-wheels" not in json.dumps(config)
+    assert not config.get("docker"), "a container keeps the first copy of a file that is mounted by itself"
+
+
+def test_credentials_from_aws_login_can_be_loaded(monkeypatch):
+    """Without the crt extra, botocore raises MissingDependencyException before it looks for the session."""
+    (Path.home() / ".aws").mkdir()
+    (Path.home() / ".aws" / "config").write_text("[default]\nlogin_session = arn:aws:iam::123456789012:user/me\n")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(LoginTokenLoadError):
+        boto3.Session(region_name="us-west-2").get_credentials().get_frozen_credentials()
 
 
 @pytest.fixture
@@ -40,7 +59,7 @@ def aws(monkeypatch):
 def test_cluster_yaml_from_ray_up_to_ray_down(aws):
     cluster = ClusterFile.read(CHECKOUT / "cluster.yaml")
     assert not cluster.was_launched()
-    config = _bootstrap_config(yaml.safe_load(cluster.path.read_text()))
+    config = bootstrap_config(yaml.safe_load(cluster.path.read_text()))
     assert cluster.was_launched()
     for cached in Path(tempfile.gettempdir()).glob("ray-config-*"):
         shutil.move(cached, ".")
@@ -65,3 +84,24 @@ def test_cluster_yaml_from_ray_up_to_ray_down(aws):
     provider.terminate_nodes([head, worker.id])
     assert find_head(cluster, provider) is None
     assert {instance.state["Name"] for instance in aws.instances.all()} == {"terminated"}
+
+
+@pytest.mark.filterwarnings("ignore:Could not find AMI")
+def test_the_clouds_refusal_is_found_in_the_log_of_either_autoscaler(aws, monkeypatch):
+    cluster = ClusterFile.read(CHECKOUT / "cluster.yaml")
+    config, provider = bootstrap_config(yaml.safe_load(cluster.path.read_text())), provider_of(cluster)
+    del config["head_node"]  # as `ray up` does for the head's copy
+    refusal = {"Error": {"Code": "MaxSpotInstanceCountExceeded", "Message": "Max spot instance count exceeded"}}
+    provider.ec2_fail_fast = Mock(**{"create_instances.side_effect": ClientError(refusal, "RunInstances")})
+    logger, log = logging.getLogger("ray.autoscaler"), logging.FileHandler("monitor.log")
+    monkeypatch.setattr(logger, "handlers", [log])
+    logger.setLevel(logging.INFO)
+
+    BaseNodeLauncher(provider, Mock(), EventSummarizer(), Mock(), prom_metrics=Mock())._launch_node(config, 4, "gpu")
+    reader = Mock(get_cached_autoscaling_config=lambda: AutoscalingConfig(config, skip_content_hash=True))
+    NodeProviderAdapter(provider, reader)._launch_nodes_by_type("gpu", 4, "request")
+    log.close()
+    failures, offset = read_failures("monitor.log", 0)
+    expected = "a 'gpu' worker cannot be launched: (MaxSpotInstanceCountExceeded): Max spot instance count exceeded"
+    assert failures == [expected, expected]
+    assert read_failures("monitor.log", offset) == read_failures("monitor.log", None) == ([], offset)

@@ -13,7 +13,7 @@ from ray.autoscaler.sdk import get_docker_host_mount_location
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.runs.folder import RunFolder
-from raysearch.search.cluster import remote_run
+from raysearch.search.cluster import remote_run, transfer
 from raysearch.search.cluster.head import Head
 from raysearch.search.cluster.remote_run import Command, run_on_head
 
@@ -53,7 +53,7 @@ def in_mid_run(head_home, event):
 
 def disconnect_in_mid_run(head_home, **options):
     def hang_up():
-        os.kill(int((head_home / "ssh.pid").read_text()), signal.SIGTERM)
+        os.kill(int((head_home / "follow.pid").read_text()), signal.SIGTERM)
 
     with in_mid_run(head_home, hang_up), pytest.raises(RaysearchError, match="the same command attaches again"):
         send(**options)
@@ -94,6 +94,50 @@ def test_the_work_of_a_killed_run_comes_home_and_is_resumed(head_home):
     assert journal() == ["rows", "rows"]
 
 
+def after_each_backup(monkeypatch, event):
+    bring_home = transfer.bring_home
+
+    def watched(archive, run, *, final):
+        aside = bring_home(archive, run, final=final)
+        if not final:
+            event()
+        return aside
+
+    monkeypatch.setattr(transfer, "bring_home", watched)
+
+
+def test_the_journal_comes_home_in_mid_run_and_outlives_the_head(head_home, monkeypatch):
+    def lose_the_head():
+        (job,) = jobs(head_home)
+        os.kill(int((head_home / "follow.pid").read_text()), signal.SIGTERM)
+        os.killpg(int((job / "pid").read_text()), signal.SIGKILL)
+        job.rename(head_home / "lost")
+
+    (head_home / "hold").touch()
+    with monkeypatch.context() as patch, pytest.raises(RaysearchError, match="resumes from the work"):
+        after_each_backup(patch, lose_the_head)
+        send()
+    assert journal() == ["rows"]
+    (head_home / "hold").unlink()
+    assert send("more") == 0
+    assert journal() == ["rows", "more"]
+
+
+def test_a_failed_backup_only_warns_and_the_end_of_the_run_is_still_fetched(head_home, monkeypatch, capsys):
+    def finish_and_fail():
+        (job,) = jobs(head_home)
+        with (job / "run" / "journal.jsonl").open("a") as file:
+            file.write("last\n")
+        (head_home / "hold").unlink()
+        raise OSError("No space left on device")
+
+    (head_home / "hold").touch()
+    after_each_backup(monkeypatch, finish_and_fail)
+    assert send() == 0
+    assert "the run goes on: No space left" in capsys.readouterr().err
+    assert journal() == ["rows", "last"]
+
+
 def test_ctrl_c_stops_the_run_and_brings_its_work_home(head_home):
     def press():
         raise KeyboardInterrupt
@@ -112,13 +156,20 @@ def test_a_dry_run_leaves_nothing_and_an_old_version_on_the_head_is_pointed_out(
     assert jobs(head_home) == []
 
 
+def test_the_openml_settings_reach_the_head(head_home, monkeypatch, capsys):
+    monkeypatch.setenv("RAYSEARCH_OPENML_TIMEOUT", "90")
+    monkeypatch.setenv("RAYSEARCH_OPENML_SERVER", "http://127.0.0.1:9/xml")
+    assert send(dry_run=True) == 0
+    assert "timeout 90 http://127.0.0.1:9/xml" in capsys.readouterr().out
+
+
 def test_through_docker(head_home, cluster_file):
     cluster_file.write_text(cluster_file.read_text() + "docker: {image: image, container_name: container}\n")
     assert send() == 0
     assert journal() == ["rows"]
-    stopover = Path(get_docker_host_mount_location("raysearch") + str(head_home))
-    assert not list(stopover.rglob("*.tar"))
-    shutil.rmtree(stopover)
+    staged = Path(get_docker_host_mount_location("raysearch") + str(head_home))
+    assert not list(staged.rglob("*.tar"))
+    shutil.rmtree(staged)
 
 
 def test_a_head_that_does_not_answer_is_an_error(head_home):
@@ -133,4 +184,4 @@ def test_a_folder_that_is_in_use_or_holds_something_else_is_refused_before_anyth
     (RUN / "thesis.tex").touch()
     with pytest.raises(InputError, match="not a run folder"):
         send()
-    assert not (head_home / "ssh.pid").exists()
+    assert not (head_home / "reached").exists()

@@ -27,6 +27,7 @@ for file in hosts nsswitch.conf passwd; do mount --bind /run/$file /etc/$file; d
 cat > /run/environment <<END
 export HOME=/run/host/home TMPDIR=/run/host/tmp PATH=$(dirname "$python"):/usr/sbin:/usr/bin:/bin LANG=C.UTF-8
 export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+export PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0 # pip reads this 0 as "no isolation"
 export MLFLOW_DISABLE_TELEMETRY=true AWS_EC2_METADATA_DISABLED=true
 END
 cat > /run/sshd_config <<END

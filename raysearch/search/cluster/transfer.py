@@ -7,6 +7,7 @@ import itertools
 import json
 import shutil
 import tarfile
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,17 @@ from typing import Any
 from raysearch.errors import InputError
 from raysearch.runs.files import write_atomically
 from raysearch.runs.folder import LOCK, MANIFEST, RunFolder
+from raysearch.search.cluster.archives import unpack
 from raysearch.search.cluster.job import INPUTS, REQUEST, RUN
 
 
 def place_of(name: str, path: Path) -> str:
-    """An input keeps its file name, which gives a table its name and format."""
+    """Return an input's path in the job's folder. It keeps its file name, which gives a table its format."""
     return f"{INPUTS}/{name}/{path.name if path.is_file() else path.resolve().name}"
 
 
 def input_files(inputs: Mapping[str, Path]) -> dict[str, Path]:
-    """Each file to take along, by its place in the job's folder."""
+    """Return each file to send, by its path in the job's folder."""
     files: dict[str, Path] = {}
     for name, path in inputs.items():
         if not path.exists():
@@ -36,7 +38,7 @@ def input_files(inputs: Mapping[str, Path]) -> dict[str, Path]:
 
 
 def digest_of(arguments: list[str], files: Mapping[str, Path]) -> str:
-    """Equal for the same command on the same content."""
+    """Return a hash of a command and the content of its inputs."""
     contents = {}
     for place, path in files.items():
         try:
@@ -47,41 +49,49 @@ def digest_of(arguments: list[str], files: Mapping[str, Path]) -> str:
     return hashlib.sha256(json.dumps([arguments, contents], sort_keys=True).encode()).hexdigest()
 
 
-def write_parcel(path: Path, request: Mapping[str, Any], files: Mapping[str, Path], run: RunFolder) -> None:
+def write_archive(path: Path, request: Mapping[str, Any], files: Mapping[str, Path], run: RunFolder) -> None:
     # User-chosen names travel inside the archive, so that no shell or rsync ever reads them.
-    with tarfile.open(path, "w", dereference=True) as parcel:
+    with tarfile.open(path, "w", dereference=True) as tar:
         content = json.dumps(request).encode()
         entry = tarfile.TarInfo(REQUEST)
         entry.size = len(content)
-        parcel.addfile(entry, io.BytesIO(content))
+        tar.addfile(entry, io.BytesIO(content))
         for place, file in files.items():
-            parcel.add(file, place)
+            tar.add(file, place)
         if (run.path / MANIFEST).exists():
             for file in _files_under(run.path):
-                parcel.add(file, f"{RUN}/{file.relative_to(run.path).as_posix()}")
+                tar.add(file, f"{RUN}/{file.relative_to(run.path).as_posix()}")
 
 
-def bring_home(parcel_path: Path, run: RunFolder) -> Path | None:
-    """Update `run` from a parcel. If each has work that the other lacks, return a new folder with the parcel's."""
-    with tarfile.open(parcel_path) as parcel:
-        parcel.extractall(parcel_path.parent, filter="data")
-    arrived = RunFolder(parcel_path.parent / RUN)
-    if not (arrived.path / MANIFEST).exists():
-        return None
-    if (run.path / MANIFEST).exists():
-        here, there = _whole_lines(run), _whole_lines(arrived)
-        same_run = arrived.manifest().id == run.manifest().id
-        if same_run and here != there and here.startswith(there):
+def bring_home(archive: Path, run: RunFolder, *, final: bool = True) -> Path | None:
+    """Update `run` from an archive of the head's run folder.
+
+    If each has work that the other lacks, `run` is left alone, and a `final` archive goes to a new folder beside it,
+    which is returned.
+    """
+    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+        unpack(archive, Path(scratch))
+        arrived = RunFolder(Path(scratch, RUN))
+        if not (arrived.path / MANIFEST).exists():
             return None
-        if not (same_run and there.startswith(here)):
-            return _set_aside(arrived, run.path.resolve())
+        if (run.path / MANIFEST).exists():
+            here, there = _whole_lines(run), _whole_lines(arrived)
+            same_run = arrived.manifest().id == run.manifest().id
+            if same_run and here != there and here.startswith(there):
+                return None
+            if not (same_run and there.startswith(here)):
+                return _set_aside(arrived, run.path.resolve()) if final else None
+        _copy_changes(arrived, run)
+    return None
+
+
+def _copy_changes(arrived: RunFolder, run: RunFolder) -> None:
     # The manifest first and the journal last: wherever this is cut short, what is left is a run folder that resumes.
     order = {arrived.path / MANIFEST: 0, arrived.journal.path: 2}
     for file in sorted(_files_under(arrived.path), key=lambda file: order.get(file, 1)):
         target = run.path / file.relative_to(arrived.path)
         if not (target.exists() and filecmp.cmp(file, target, shallow=False)):
             write_atomically(target, file.read_bytes())
-    return None
 
 
 def _set_aside(arrived: RunFolder, beside: Path) -> Path:
@@ -96,7 +106,7 @@ def _whole_lines(run: RunFolder) -> bytes:
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
-    """Without hidden entries, and without run folders inside it, which change while a command is away."""
+    """Yield a folder's files, except hidden ones and those of run folders, which change while a command runs."""
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue

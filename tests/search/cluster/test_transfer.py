@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from raysearch.errors import InputError
+from raysearch.errors import InputError, RaysearchError
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
-from raysearch.search.cluster.parcels import bring_home, digest_of, input_files
+from raysearch.search.cluster.archives import unpack
+from raysearch.search.cluster.job import ARCHIVE, Job
+from raysearch.search.cluster.transfer import bring_home, digest_of, input_files
 
 
 def run_folder(path, id, journal):
@@ -18,10 +20,10 @@ def run_folder(path, id, journal):
     return RunFolder(Path(path))
 
 
-def parcel_of(run):
+def archive_of(run):
     Path("arrivals").mkdir()
-    with tarfile.open("arrivals/parcel.tar", "w") as parcel:
-        parcel.add(run.path, "run")
+    with tarfile.open("arrivals/parcel.tar", "w") as tar:
+        tar.add(run.path, "run")
     return Path("arrivals/parcel.tar")
 
 
@@ -29,7 +31,7 @@ def parcel_of(run):
 def test_the_longer_journal_of_one_run_wins_and_the_users_files_stay(here, expected):
     run = run_folder("mine", "a", here)
     (run.path / "notes.txt").write_text("mine")
-    assert bring_home(parcel_of(run_folder("theirs", "a", "1\n2\n")), run) is None
+    assert bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run) is None
     assert run.journal.path.read_text() == expected
     assert (run.path / "notes.txt").read_text() == "mine"
 
@@ -38,9 +40,43 @@ def test_the_longer_journal_of_one_run_wins_and_the_users_files_stay(here, expec
 def test_work_done_on_both_sides_is_kept_apart(id, here):
     run = run_folder("mine", id, here)
     Path("mine-cluster-1").mkdir()
-    aside = bring_home(parcel_of(run_folder("theirs", "a", "1\n2\n")), run)
+    aside = bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run)
     assert aside == Path("mine-cluster-2").resolve()
     assert (run.journal.path.read_text(), RunFolder(aside).journal.path.read_text()) == (here, "1\n2\n")
+
+
+def test_a_backup_that_conflicts_makes_no_folder():
+    run = run_folder("mine", "a", "1\n3\n")
+    assert bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run, final=False) is None
+    assert run.journal.path.read_text() == "1\n3\n"
+    assert not list(Path().glob("mine-*"))
+
+
+def test_a_running_job_is_archived_journal_first_and_without_half_written_files():
+    run = run_folder("run", "a", "1\n")
+    run.save_weights("a", b"weights")
+    (run.path / "encoder.json.partial").touch()
+    Job(Path.cwd()).wrap()
+    with tarfile.open(ARCHIVE) as tar:
+        assert tar.getnames() == ["run/journal.jsonl", "run/run.json", "run/weights/a.safetensors"]
+
+
+def test_unpacking_does_without_the_filters_that_python_3_11_2_lacks(monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    monkeypatch.delattr(tarfile.TarFile, "extract")
+    bring_home(archive_of(run_folder("theirs", "a", "1\n")), RunFolder(Path("mine")))
+    assert Path("mine/journal.jsonl").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(("name", "kind"), [("../outside", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)])
+def test_only_plain_files_inside_the_folder_are_unpacked(name, kind):
+    member = tarfile.TarInfo(name)
+    member.type = kind
+    with tarfile.open("odd.tar", "w") as tar:
+        tar.addfile(member)
+    with pytest.raises(RaysearchError, match="not a plain file"):
+        unpack(Path("odd.tar"), Path("inside"))
+    assert list(Path().iterdir()) == [Path("odd.tar")]
 
 
 def test_a_folder_travels_without_hidden_entries_and_runs():
