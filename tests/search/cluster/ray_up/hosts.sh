@@ -4,7 +4,8 @@
 # processes by name, so this is the only safe place for them. Needs root, iproute2, openssh-server and rsync.
 set -euo pipefail
 
-if [ $$ != 1 ]; then
+# The script runs itself again inside the namespaces. In a container, its first run may be process 1 too.
+if [ $$ != 1 ] || [ -z "${SCRATCH-}" ]; then
     for program in ip ssh rsync /usr/sbin/sshd; do
         command -v $program > /dev/null || { echo "$program is missing: install iproute2, openssh-server and rsync" >&2; exit 1; }
     done
