@@ -98,12 +98,15 @@ def card_memory(n_gpus: int) -> int | None:
     """Return `devices.card_memory` of one of the cluster's GPUs. If none is up, launch workers for `n_gpus`."""
     from raysearch.search import devices  # Not at the top: the head imports this module, and needs no torch.
 
+    if not ray.cluster_resources().get("GPU"):
+        _launch_gpus(n_gpus)
     answer = ray.remote(devices.card_memory).options(num_gpus=0.01).remote()
     try:
-        if not ray.cluster_resources().get("GPU"):
-            _launch_gpus(n_gpus)
         if not ray.wait([answer], timeout=30)[0]:
             logger.info("Waiting for a GPU; `ray status` says what holds them.")
+        workers = WorkerWatch("GPU")
+        while not ray.wait([answer], timeout=POLL_SECONDS)[0]:
+            workers.check()
         return ray.get(answer)
     finally:
         ray.cancel(answer)  # In a Ray that outlives this run, a waiting task would go on asking for a worker.

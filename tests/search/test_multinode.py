@@ -139,10 +139,11 @@ class Site:
         return json.loads(_internal_kv_get(AUTOSCALER_RESOURCE_REQUEST_CHANNEL) or "[]")
 
     def wants_gpus(self):
-        """Whether Ray's report to its autoscaler lists a task or a trial that waits for a GPU."""
+        """Whether Ray's report to its autoscaler lists a request, a task or a trial that waits for a GPU."""
         load = self.cluster.head_node.get_gcs_client().get_all_resource_usage(60).resource_usage_data
         shapes = [each.shape for each in load.resource_load_by_shape.resource_demands]
         groups = load.placement_group_load.placement_group_data
+        shapes += self.requested()
         return any("GPU" in each for each in shapes + [b.unit_resources for group in groups for b in group.bundles])
 
 
