@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 # Stopping Ray, fusing, the report and MLflow come after the search.
 FINISHING_SECONDS = 6.0
 _FIRST_STEPS, _SECOND_STEPS = 10, 50
-_FEW_STEPS = 300
+# Half of the default's steps. They are trained even if that overruns the budget.
+MIN_STEPS = 300
 # A round's pace is trusted for one that is this many times as long.
 _REACH = 12
 _UNITS = {"h": 3600, "m": 60, "s": 1}
@@ -66,11 +67,13 @@ class WithinBudget:
         pick, pace = NOTHING_USABLE, None
         for steps in rounds:
             pick = yield from self._round(steps, pick)
-        if filled:
+        least = min(MIN_STEPS, self.max_steps)
+        if filled and max(rounds, default=0) >= least:
             return self._explained(pick)
-        while steps := self._next_steps(rounds, pace):
+        while (steps := self._next_steps(rounds, pace)) or rounds[-1] < least:
             # A run that is stopped in a round that was to fill the time resumes with that round, and ends.
-            filled = pace is not None and len(rounds) > 1 and steps * pace >= self._left() / 2
+            filled = not steps or (pace is not None and len(rounds) > 1 and steps * pace >= self._left() / 2)
+            steps = max(steps, least) if filled else steps
             rounds.append(steps)
             write_json(self.record, {"rounds": rounds, "filled": filled})
             logger.info("Round %d: %s steps for each model.", len(rounds), f"{steps:,}")
@@ -78,6 +81,13 @@ class WithinBudget:
             pick = yield from self._round(steps, pick)
             pace = max(self.budget.spent - before, 1e-9) / steps
         write_json(self.record, {"rounds": rounds, "filled": True})
+        if rounds[-1] == least and self._left() < 0:
+            logger.warning(
+                "The budget of %.0f s is overrun by about %.0f s, since a useful model needs at least %d steps.",
+                self.budget.seconds,
+                -self._left(),
+                least,
+            )
         return self._explained(pick)
 
     def _round(self, steps: int, earlier: Pick) -> Walk:
@@ -107,9 +117,7 @@ class WithinBudget:
         if not pick.candidates:
             return pick
         steps = pick.candidates[0].training_steps or 0
-        why = f"The budget allowed {steps:,} steps for each model. Shorter rounds only measured the pace."
-        if steps < min(self.max_steps, _FEW_STEPS):
-            logger.warning("The budget allowed only %d steps for each model. Try a longer one, with a new -o.", steps)
+        why = f"Under the budget, each model took {steps:,} steps. Shorter rounds only measured the pace."
         return Pick(pick.candidates, (why, *pick.why))
 
     def _read(self) -> tuple[list[int], bool]:

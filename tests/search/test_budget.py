@@ -4,7 +4,8 @@ import pytest
 
 from raysearch.errors import InputError
 from raysearch.pretraining.outcomes import Scores
-from raysearch.search.budget import FINISHING_SECONDS, Budget, WithinBudget
+from raysearch.search import budget
+from raysearch.search.budget import FINISHING_SECONDS, MIN_STEPS, Budget, WithinBudget
 from raysearch.search.rules import RULES
 from raysearch.search.spaces import load_space
 
@@ -17,8 +18,8 @@ class Machine:
 
     def run(self, record, seconds, *, searcher="fusion", max_steps=10**9, stop_after=None, usable=lambda steps: True):
         space = load_space("default")
-        budget = Budget(seconds, 0.0, lambda: self.now)
-        walk = WithinBudget(lambda n: RULES[searcher](space.but(training_steps=n), 0), budget, max_steps, record).walk()
+        time = Budget(seconds, 0.0, lambda: self.now)
+        walk = WithinBudget(lambda n: RULES[searcher](space.but(training_steps=n), 0), time, max_steps, record).walk()
         try:
             asked = next(walk)
             while len(self.asked) != stop_after:
@@ -43,16 +44,24 @@ def test_the_budget_is_used_and_kept_with_equal_steps_in_each_round(tmp_path, se
     assert {each.training_steps for each in pick.candidates} == {max(machine.asked)}
 
 
-def test_a_budget_that_is_already_spent_gives_a_pick_and_a_warning(tmp_path, caplog):
-    machine = Machine()
-    assert machine.run(tmp_path / "budget.json", 5).candidates and machine.asked == [10]
-    assert "only 10 steps" in caplog.text
+@pytest.mark.parametrize(("seconds", "step", "overrun"), [(5, 0.01, 15), (120, 3.0, None), (25, 0.03, None)])
+def test_a_short_budget_still_trains_the_minimum_and_says_so(tmp_path, monkeypatch, seconds, step, overrun):
+    machine, warnings = Machine(step), []
+    monkeypatch.setattr(budget.logger, "warning", lambda text, *values: warnings.append(text % values))
+    assert machine.run(tmp_path / "budget.json", seconds).candidates[0].training_steps == MIN_STEPS
+    assert sum(machine.asked[:-1]) <= 60
+    overrun = overrun or round(machine.now + FINISHING_SECONDS - seconds)
+    assert len(warnings) == 1 and f"overrun by about {overrun} s" in warnings[0]
 
 
-def test_slow_steps_do_not_overrun_it(tmp_path):
+def test_max_steps_caps_the_minimum(tmp_path):
+    assert Machine().run(tmp_path / "budget.json", 5, max_steps=40).candidates[0].training_steps == 40
+
+
+def test_slow_steps_do_not_overrun_a_budget_that_holds_the_minimum(tmp_path):
     machine = Machine(step=3.0)
-    machine.run(tmp_path / "budget.json", 120)
-    assert machine.now + FINISHING_SECONDS <= 120
+    machine.run(tmp_path / "budget.json", 1200)
+    assert machine.now + FINISHING_SECONDS <= 1200
 
 
 def test_a_run_stopped_in_its_last_round_ends_as_an_undisturbed_one(tmp_path):
