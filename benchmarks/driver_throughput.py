@@ -58,8 +58,8 @@ def finishing_times(n_trials: int, pack_size: int, folder: RunFolder) -> tuple[i
         from raysearch.search import tuning
 
         class EmptyTrial(tuning.PackTrial):
-            def _train(self, pack: Pack, workload: Workload) -> TrainedPack:
-                return empty_result(pack)
+            def _train(self, packs: list[Pack], workloads: list[Workload]) -> list[TrainedPack]:
+                return [empty_result(pack) for pack in packs]
 
         slots = int(ray.cluster_resources()["CPU"])
         with patch.object(tuning, "PackTrial", EmptyTrial):

@@ -36,6 +36,12 @@ def test_a_section_prints_its_targets(section, monkeypatch, capsys):
     assert "(target: " in capsys.readouterr().out
 
 
+def test_host_calls_are_counted_for_every_method(monkeypatch, capsys):
+    run(monkeypatch, "host")
+    rows = [[float(cell) for cell in line.split()[-4:]] for line in capsys.readouterr().out.splitlines()[3:]]
+    assert len(rows) == 5 and all(eager > 10 * graph and waits == 0.5 for eager, _, graph, waits in rows)
+
+
 def test_a_section_that_runs_too_long_is_not_measured(monkeypatch, capsys):
     monkeypatch.setattr(column, "LIMITS", {"stab": 0})
     monkeypatch.setattr(column, "_SECONDS_TO_STOP", 0)

@@ -6,7 +6,7 @@ from pathlib import Path
 import joblib
 import torch
 
-from benchmarks.speed import accuracy, agreement, column, commands, scale, search, steps, study
+from benchmarks.speed import accuracy, agreement, column, commands, host_calls, scale, search, steps, study
 from benchmarks.speed.setting import Setting
 
 SECTIONS = {
@@ -14,7 +14,9 @@ SECTIONS = {
     for section in (
         steps.contrastive,
         steps.stab,
+        host_calls.host,
         search.search,
+        search.default,
         study.cc18,
         commands.embed,
         commands.startup,
@@ -37,7 +39,9 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], help="by default cuda for `gpu`, and otherwise cpu")
     parser.add_argument("--data-dir", type=Path, help="read real tables from NAME.parquet here, not from OpenML")
     parser.add_argument("--compiled", action="store_true", help="also time steps under torch.compile")
-    parser.add_argument("--only", nargs="+", default=[], metavar="PART", help="of `gpu`, `precision` or `scale`")
+    parser.add_argument(
+        "--only", nargs="+", default=[], metavar="PART", help="of `gpu`, `search`, `precision` or `scale`"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the first table in `precision`")
     parser.add_argument("--max-steps", type=int, metavar="N", help="for `select` in `scale`")
     parser.add_argument("--work-dir", type=Path, help="where `scale` keeps its tables and runs for a later call")

@@ -1,7 +1,5 @@
 """Whether a trial on the device gives what one on a CPU gives in float32."""
 
-from unittest.mock import patch
-
 import numpy as np
 import torch
 
@@ -9,7 +7,6 @@ from benchmarks.speed import samples
 from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import against_target
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.masks import MASKS
 from raysearch.pretraining.methods import METHODS
 from raysearch.search.work import Pack, Workload, train_pack
@@ -31,16 +28,14 @@ def agreement(setting: Setting) -> None:
         **{f"STab {mask}": setting.candidates("stab", 2, mask=mask, **narrow) for mask in MASKS},
         **{name: [METHODS[name].candidate_type.model_validate(narrow)] for name in ("vime", "subtab", "control")},
     }
-    worst, on_device = 0.0, Draws.on
-    # STab's masks are drawn on the device, and here both sides must have the same.
-    with patch.object(Draws, "on", lambda draws, device: on_device(draws, CPU)):
-        for name, pack in packs.items():
-            expected = _figures(pack, "float32", workload, CPU)
-            for precision in ("float32", "bfloat16"):
-                found = _figures(pack, precision, workload, setting.device)
-                gap = (abs(found - expected) / np.maximum(abs(expected), 1)).max()
-                print(f"  {name:18} {precision:9} largest difference {gap:.5f}", flush=True)
-                worst = np.maximum(worst, gap)
+    worst = 0.0
+    for name, pack in packs.items():
+        expected = _figures(pack, "float32", workload, CPU)
+        for precision in ("float32", "bfloat16"):
+            found = _figures(pack, precision, workload, setting.device)
+            gap = (abs(found - expected) / np.maximum(abs(expected), 1)).max()
+            print(f"  {name:18} {precision:9} largest difference {gap:.5f}", flush=True)
+            worst = np.maximum(worst, gap)
     verdict = "agree" if worst <= TOLERANCE else "DISAGREE"
     against_target(f"Results on {setting.device}", f"{verdict}, within {worst:.4f}", f"within {TOLERANCE}")
     if not worst <= TOLERANCE:

@@ -6,6 +6,7 @@ import torch
 
 from benchmarks.speed.baselines import BATCH_SIZE, DEPTH
 from benchmarks.speed.timing import Contender
+from raysearch.pretraining.products import product
 
 _VIEWS = 2 * BATCH_SIZE
 # In float32: Adam reads four values and writes three, a gradient is written, and each pass reads the weight.
@@ -19,7 +20,7 @@ def _layers(n_inputs: int, width: int) -> list[tuple[int, int]]:
 
 
 def matrix_products(n_inputs: int, width: int, n_models: int, dtype: torch.dtype, device: torch.device) -> Contender:
-    """A step's products alone, on a few operands that stay in the cache."""
+    """A step's products alone, by the fastest kernel that we know, on a few operands that stay in the cache."""
 
     def operand(*shape: int) -> torch.Tensor:
         return torch.randn(n_models, *shape, dtype=dtype, device=device)
@@ -30,9 +31,13 @@ def matrix_products(n_inputs: int, width: int, n_models: int, dtype: torch.dtype
     products = [(rows, first), (rows.mT, hidden), (hidden, hidden.mT), (chances, hidden)]
     products += [(hidden, later), (hidden, later.mT), (hidden.mT, hidden)] * (len(_layers(n_inputs, width)) - 1)
 
+    if device.type == "cpu" and dtype == torch.float32:
+        # Or the ceiling would pay for the transposing that oneDNN's kernel needs.
+        products = [(left.contiguous(), right) for left, right in products]
+
     def multiply() -> int:
         for left, right in products:
-            torch.bmm(left, right)
+            product(left, right)
         return n_models
 
     return multiply

@@ -10,7 +10,7 @@ from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import TARGET_MARK
 
 # Seconds that each section may take, which keeps the whole under ten minutes.
-LIMITS = {"agreement": 40, "contrastive": 70, "stab": 90, "search": 170, "cc18": 200}
+LIMITS = {"agreement": 30, "contrastive": 60, "stab": 70, "default": 40, "search": 170, "cc18": 200}
 # Sections that are named with --only may take this many times as long.
 _PATIENCE = 10
 _SECONDS_TO_STOP = 5

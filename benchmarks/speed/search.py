@@ -14,7 +14,7 @@ from benchmarks.speed import samples
 from benchmarks.speed.baselines import BATCH_SIZE
 from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import against_target
-from raysearch.pretraining.trainer import steps_per_epoch
+from raysearch.pretraining.schedule import steps_per_epoch
 from raysearch.runs.folder import RunFolder
 from raysearch.search.dispatch import Search
 from raysearch.search.rules import Exhaustive
@@ -22,7 +22,9 @@ from raysearch.search.running import Compute, run_searches
 from raysearch.search.session import output_to, ray_session
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
+from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.matrix import Matrix
+from raysearch.workflows.select_plan import plan_select
 
 PRECISIONS = ("float32", "bfloat16")
 _SHOWN = ["steps", "uniformity", "alignment", "shared_alignment", "effective_rank"]
@@ -33,6 +35,8 @@ def search(setting: Setting) -> None:
     matrix = samples.matrix(setting.tiny)
     space = Space("paper", tuple(setting.candidates("paper", 4 if setting.tiny else 84)))
     seeds, n_epochs = (range(3), 4) if setting.on_gpu else (range(1), 2)
+    # On a GPU B is slower in bfloat16, since it waits for launches and autocast adds some.
+    precisions = setting.only or (PRECISIONS[:1] if setting.on_gpu else PRECISIONS)
     timed, lines = {}, []
     with output_to(Path(os.devnull)), ray_session(None):
         # Only now: the session sets variables that Ray reads on import.
@@ -50,23 +54,30 @@ def search(setting: Setting) -> None:
             lines.append(f"B with {share} for each trial: {paces[-1]:.2f} models a second")
         best = shares[paces.index(max(paces))][1]
 
-        for precision in PRECISIONS:
+        for precision in precisions:
             own = space.but(precision=precision)
-            # On a GPU one small model waits for its kernels' launches, to which autocast only adds.
-            if precision == "float32" or not setting.on_gpu:
-                started, trials = time.time(), run_trials(list(product(own.candidates, seeds)), matrix, n_epochs, best)
-                timed[f"B, {precision}"] = _summary(started, trials)
+            started, trials = time.time(), run_trials(list(product(own.candidates, seeds)), matrix, n_epochs, best)
+            timed[f"B, {precision}"] = _summary(started, trials)
             started, trials = time.time(), run_search(own, matrix, seeds, n_epochs, setting)
             timed[f"raysearch, {precision}"] = _summary(started, trials)
 
     table = pd.DataFrame(timed).T
     print(*lines, f"{len(space.candidates) * len(seeds)} models; seconds, then the models' means", sep="\n")
     print(table.to_string(float_format="{:.3f}".format))
-    for ours in table.filter(like="raysearch", axis=0).index:
-        for theirs in table.filter(like="B,", axis=0).index:
-            ratio = table.loc[theirs] / table.loc[ours]
-            measured = f"{ratio['warm']:.2f}x; {ratio['whole']:.2f}x with the start of the workers"
-            against_target(f"Search, {ours} against {theirs}", measured, "30x" if setting.on_gpu else "1.6x")
+    for precision in precisions:
+        ratio = table.loc[f"B, {precision}"] / table.loc[f"raysearch, {precision}"]
+        measured = f"{ratio['warm']:.2f}x B; {ratio['whole']:.2f}x with the start of the workers"
+        against_target(f"Search in {precision}", measured, "30x" if setting.on_gpu else "1.6x")
+
+
+def default(setting: Setting) -> None:
+    """The training and scoring of the default `select`, on 5,000 x 60, with Ray warm."""
+    frame = samples.table(300 if setting.tiny else 5_000, 60).drop(columns="target")
+    plan = plan_select(frame, "table", ColumnChoices(), setting.space("default"))
+    with output_to(Path(os.devnull)), ray_session(None):
+        trials = run_search(setting.space("default"), plan.matrix, [0], 1 if setting.tiny else 1_000, setting)
+    measured = f"{trials.ended.max() - trials.began.min():.1f} s"
+    against_target("Training the default", measured, "3 s" if setting.on_gpu else "none on a CPU")
 
 
 def _shares(n_cpus: int, setting: Setting) -> list[tuple[int, dict[str, float]]]:
@@ -93,7 +104,9 @@ def run_search(space: Space, matrix: Matrix, seeds: Sequence[int], n_epochs: int
     if failed := [record.outcome.reason for record in records if record.outcome.status == "failed"]:
         raise RuntimeError(failed[0])
     trials = pd.DataFrame([record.row() for record in records]).assign(ended=ends)
-    return trials.assign(began=trials.ended - trials.groupby("ended").seconds.transform("sum"))
+    # The packs of one trial overlap, so each has its own beginning.
+    packs = [trials.ended, trials.seed, pd.Series([record.candidate.shape for record in records])]
+    return trials.assign(began=trials.ended - trials.groupby(packs).seconds.transform("sum"))
 
 
 def _summary(started: float, trials: pd.DataFrame) -> dict[str, Any]:

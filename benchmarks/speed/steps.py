@@ -4,20 +4,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from itertools import cycle, islice
+from itertools import count, cycle
 
 import torch
 
 from benchmarks.speed import baselines, ceilings, samples
 from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import Contender, against_target, rates
+from raysearch.pretraining import graphs
 from raysearch.pretraining.acceleration import tensor_cores
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.optimiser import PackAdam
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import epochs, run_epoch
+from raysearch.pretraining.schedule import steps_per_epoch
+from raysearch.pretraining.stepper import Stepper
+from raysearch.pretraining.streams import own_stream
 from raysearch.search.devices import claim_device
 from raysearch.search.placement import CPU_PACK, GPU_PACK
 
@@ -38,7 +41,7 @@ def contrastive(setting: Setting) -> None:
             f"raysearch, {name}": _Ours([each.but(precision=name) for each in pack], rows),
             f"products alone, {name}": ceilings.matrix_products(rows.n_inputs, width, n_models, dtype, setting.device),
         }
-    contenders |= _compiled("raysearch, compiled", pack, rows, setting)
+    contenders |= _compiled("raysearch, compiled", [each.but(precision="bfloat16") for each in pack], rows, setting)
     if find_spec("ts3l"):
         from benchmarks.speed.ts3l_scarf import Ts3lScarf
 
@@ -47,28 +50,25 @@ def contrastive(setting: Setting) -> None:
     with tensor_cores():
         rate = rates(contenders, f"Steps of one model, in packs of {n_models},", setting)
     for name in (name for name in rate if name.startswith("raysearch")):
-        ours, ceiling = rate[name], rate[f"products alone, {'float32' if 'float32' in name else 'bfloat16'}"]
-        ratios = [
-            f"{ours / rate[f'{baseline}, {each}']:.2f}x {baseline} in {each}"
-            for baseline in "AC"
-            for each in PRECISIONS
-        ]
-        ratios += [f"{ours / ceiling:.0%} of the products' rate"]
+        ours, precision = rate[name], "float32" if "float32" in name else "bfloat16"
+        ratios = [f"{1e6 / ours:,.1f} microseconds"]
+        ratios += [f"{ours / rate[f'{baseline}, {precision}']:.2f}x {baseline}" for baseline in "AC"]
+        ratios += [f"{ours / rate[f'products alone, {precision}']:.0%} of the products' rate"]
         ratios += [f"{rate['memory traffic alone'] / ours:.1f}x the memory traffic's time"]
-        target = "2x C, within 2x of the memory traffic" if setting.on_gpu else "1.4x A, 75% of the products' rate"
-        against_target(f"Contrastive steps, {name}", ", ".join(ratios), target)
+        target = "15 microseconds, 2x C" if setting.on_gpu else "1.4x A, 75% of the products' rate"
+        against_target(f"A contrastive step, {name}", ", ".join(ratios), target)
+    _report_fallbacks()
 
 
 def stab(setting: Setting) -> None:
-    """STab steps against per-row masks in plain PyTorch."""
+    """STab steps against per-row masks in plain PyTorch, all in float32."""
     rows, contenders = _rows(setting), {}
     contenders["per-row masks"] = _plain(baselines.Stab(rows.train, setting.width))
     # On a CPU a full pack with exact masks would take seconds a step.
     for mask, n_on_cpu in (("gaussian", CPU_PACK), ("dropconnect", 2)):
-        pack = setting.candidates("stab", 2 if setting.tiny else GPU_PACK if setting.on_gpu else n_on_cpu, mask=mask)
+        n_models = 2 if setting.tiny else GPU_PACK if setting.on_gpu else n_on_cpu
+        pack = setting.candidates("stab", n_models, mask=mask, precision="float32")
         contenders[mask] = _Ours(pack, rows)
-        if mask == "gaussian":
-            contenders["gaussian, float32"] = _Ours([each.but(precision="float32") for each in pack], rows)
         contenders |= _compiled(f"{mask}, compiled", pack, rows, setting)
 
     with tensor_cores():
@@ -77,6 +77,7 @@ def stab(setting: Setting) -> None:
     for name, ours in rate.items():
         target = "50x" if "gaussian" in name else "10x" if setting.on_gpu else "none on a CPU"
         against_target(f"STab steps, {name}", f"{ours / plain:.1f}x per-row masks", target)
+    _report_fallbacks()
 
 
 def _rows(setting: Setting) -> Rows:
@@ -96,34 +97,40 @@ def _plain(learner: baselines.Learner, n_models: int = 1) -> Contender:
 
 
 class _Ours:
-    """The trainer's own epoch, a few steps at a time."""
+    """The trainer's own stepper, a few steps at a time."""
 
     def __init__(self, pack: Sequence[Candidate], rows: Rows) -> None:
-        self._method = METHODS[pack[0].method](pack, rows, Draws(0))
-        self._schedule = replace(self._method.schedule(), patience=None)
-        self._optimiser = PackAdam(self._method.initial_weights(), self._schedule.learning_rate)
-        self._batches = cycle(next(epochs(self._method.n_rows, self._schedule, Draws(0), rows.train.device)))
-        self._n_steps = 10 if rows.train.is_cuda else 1
+        method = METHODS[pack[0].method](pack, rows, Draws(0))
+        # So short a schedule leaves compiling to the candidate's own field.
+        schedule = replace(method.schedule(1), patience=None)
+        self._stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), schedule, Draws(0))
+        self._device, self._epochs = rows.train.device, count(0, steps_per_epoch(method.n_rows, schedule.batch_size))
+        self._n_steps = min(len(rows.train) // schedule.batch_size, 30 if rows.train.is_cuda else 2)
 
-    def losses(self, n_steps: int) -> torch.Tensor:
-        return run_epoch(self._method, self._optimiser, list(islice(self._batches, n_steps)), self._schedule)[0]
+    def losses(self) -> torch.Tensor:
+        with own_stream(self._device):
+            return self._stepper.run_epoch(next(self._epochs), self._n_steps)[:, :-1]
 
     def __call__(self) -> int:
-        return self.losses(self._n_steps).numel()
+        return self.losses().numel()
 
 
 def _compiled(name: str, pack: Sequence[Candidate], rows: Rows, setting: Setting) -> dict[str, Contender]:
-    """Nothing if it is not asked for, fails or gives other losses, so that the other figures still come."""
+    """Return the compiled contender, or none if it is not asked for, fails or gives other losses."""
     if not setting.compiled:
         return {}
     ours, started = _Ours([each.but(compiled=True) for each in pack], rows), time.perf_counter()
     try:
-        # A CUDA graph is recorded at the second step and replayed from the third.
-        losses = ours.losses(4).cpu()
+        losses = ours.losses()[:, :4].cpu()
         seconds = time.perf_counter() - started
-        torch.testing.assert_close(losses, _Ours(pack, rows).losses(4).cpu(), atol=0.02, rtol=0)
+        torch.testing.assert_close(losses, _Ours(pack, rows).losses()[:, :4].cpu(), atol=0.02, rtol=0)
     except Exception as error:
-        against_target(name, f"FAILED with {error!r:.500}", "the losses of an eager pack")
+        against_target(name, f"FAILED with {error!r:.500}", "the losses of a pack that is not compiled")
         return {}
-    print(f"{name}: compiled in {seconds:.0f} s, with the losses of an eager pack", flush=True)
+    print(f"{name}: compiled in {seconds:.0f} s, with the same losses", flush=True)
     return {name: ours}
+
+
+def _report_fallbacks() -> None:
+    for message in graphs.failures.values():
+        against_target("Graphs", f"FAILED: {message}", "every step is replayed")

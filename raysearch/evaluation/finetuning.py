@@ -7,13 +7,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.draws import DeviceDraws, Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.networks import Encoder, Mlp, Weights, repeat_for_pack
-from raysearch.pretraining.trainer import Batch, History, Schedule, steps_per_epoch, train
+from raysearch.pretraining.schedule import Schedule, steps_per_epoch
+from raysearch.pretraining.stepper import Batch
+from raysearch.pretraining.streams import read
+from raysearch.pretraining.trainer import History, train
 
 # The augmentation paper's settings, whichever way the encoder was pretrained.
 MAX_EPOCHS, PATIENCE, BATCH_SIZE, LEARNING_RATE = 200, 5, 128, 1e-3
+# Against a contrastive step: fine-tuning has one view and no head.
+RELATIVE_COST = 0.4
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Classification:
         """(models, rows, classes)."""
         return self.classifier(weights, self.encoder(weights, rows, training=training)).to(rows.dtype)
 
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
         return self.training.rows[batch_rows], self.training.labels[batch_rows]
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
@@ -54,14 +59,18 @@ class Classification:
 
     @torch.no_grad()
     def accuracy(self, weights: Weights, part: Labelled) -> list[float]:
-        return (self.logits(weights, part.rows).argmax(-1) == part.labels).double().mean(1).tolist()
+        return read((self.logits(weights, part.rows).argmax(-1) == part.labels).double().mean(1))
 
     @torch.no_grad()
     def auroc(self, weights: Weights, part: Labelled) -> list[float]:
-        """Of two classes: the chance that a positive row scores above a negative one, where a tie counts half."""
-        scores = self.logits(weights, part.rows).diff()[..., 0]
-        above = (scores[:, part.labels == 1, None] - scores[:, None, part.labels == 0]).sign()
-        return torch.where(scores.isfinite().all(1), (above.double().mean((1, 2)) + 1) / 2, torch.nan).tolist()
+        return auroc(self.logits(weights, part.rows), part.labels)
+
+
+def auroc(logits: Tensor, labels: Tensor) -> list[float]:
+    """Return each model's probability of scoring a positive row above a negative one, where a tie counts half."""
+    scores = logits.diff()[..., 0]
+    above = (scores[:, labels == 1, None] - scores[:, None, labels == 0]).sign()
+    return read(torch.where(scores.isfinite().all(1), (above.double().mean((1, 2)) + 1) / 2, torch.nan))
 
 
 def fine_tune(
@@ -89,6 +98,8 @@ def fine_tune(
         batch_size=BATCH_SIZE,
         learning_rate=LEARNING_RATE,
         precision=candidate.precision,
+        replayable=candidate.encoder == "mlp",
+        relative_cost=RELATIVE_COST,
     )
     return objective, *train(objective, initial, schedule, draws)
 

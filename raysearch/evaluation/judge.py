@@ -3,6 +3,7 @@
 A judge holds one split's labels and test rows, which nothing else in a trial can see.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,20 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
+from torch import Tensor
 
-from raysearch.evaluation.finetuning import Classification, Labelled, fine_tune
-from raysearch.evaluation.probes import fit_probe
+from raysearch.evaluation.finetuning import Classification, Labelled, auroc, fine_tune
+from raysearch.evaluation.pack_probes import fit_probes
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.rows import Rows, to_device
+from raysearch.pretraining.streams import read
 from raysearch.tables.tasks import Task, column_name
 
 Figures = list[dict[str, float]]  # for each model of a pack
+# A pack's embeddings of a whole table would not fit in its memory, so it is probed in this many parts.
+_PROBED_PARTS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,21 +79,18 @@ class AccuracyJudge(FineTuningJudge):
 
         task, tuned, steps = self._fine_tune(candidate, encoders, rows, training, validation)
         with torch.no_grad():
-            frozen = [task.encoder(encoders, part.rows).cpu().numpy() for part in (training, test)]
+            probes = fit_probes(task.encoder(encoders, training.rows), training.labels, standardise=True)
             figures: dict[str, Sequence[float]] = {
                 "accuracy": task.accuracy(tuned, test),
                 "validation_accuracy": task.accuracy(tuned, validation),
-                "validation_loss": task.validation_loss(tuned).tolist(),
+                "validation_loss": read(task.validation_loss(tuned)),
                 "fine_tuning_steps": steps,
-                "probe_accuracy": [self._probe(*each, standardise=True) for each in zip(*frozen, strict=True)],
+                "probe_accuracy": probes.accuracy(task.encoder(encoders, test.rows), test.labels),
             }
         if candidate.method == "control":
-            raw = self._probe(training.rows.cpu().numpy(), self.test_rows, standardise=False)
-            figures["raw_probe_accuracy"] = [raw] * len(steps)
+            raw = fit_probes(training.rows[None], training.labels, standardise=False)
+            figures["raw_probe_accuracy"] = raw.accuracy(test.rows[None], test.labels) * len(steps)
         return _by_model(figures)
-
-    def _probe(self, training: np.ndarray, test: np.ndarray, *, standardise: bool) -> float:
-        return fit_probe(training, self.training_labels, standardise=standardise).score(test, self.test_labels)
 
 
 @dataclass(frozen=True)
@@ -102,23 +103,25 @@ class ProbeJudge:
 
     @torch.no_grad()
     def __call__(self, candidate: Candidate, encoders: Weights, rows: Rows) -> Figures:
-        encoder, n_train = encoder_of(candidate, rows.n_inputs, rows.source), len(rows.train)
-        inputs = torch.cat([rows.train, rows.validation, to_device(self.test_rows, rows.train.device)])
-        figures = []
-        # One model at a time, since a pack's embeddings of a whole table may not fit.
-        for model in range(len(next(iter(encoders.values())))):
-            embedding = encoder(take_models(encoders, [model]), inputs)[0].cpu().numpy()
-            probe = fit_probe(embedding[:n_train], self.labels[:n_train], standardise=True)
-            validation = probe.score(embedding[n_train : len(self.labels)], self.labels[n_train:])
-            own = {"probe_accuracy": self._tested(embedding, standardise=True), "validation_accuracy": validation}
-            if candidate.method == "control":
-                own["raw_probe_accuracy"] = self._tested(inputs.cpu().numpy(), standardise=False)
-            figures.append({name: float(value) for name, value in own.items()})
-        return figures
+        device, n_train, n_known = rows.train.device, len(rows.train), len(self.labels)
+        inputs = torch.cat([rows.train, rows.validation, to_device(self.test_rows, device)])
+        labels = to_device(np.concatenate([self.labels, self.test_labels]), device)
 
-    def _tested(self, features: np.ndarray, *, standardise: bool) -> float:
-        known, test = np.split(features, [len(self.labels)])
-        return fit_probe(known, self.labels, standardise=standardise).score(test, self.test_labels)
+        def accuracy(features: Tensor, n_learnt: int, end: int, *, standardise: bool = True) -> list[float]:
+            probes = fit_probes(features[:, :n_learnt], labels[:n_learnt], standardise=standardise)
+            return probes.accuracy(features[:, n_learnt:end], labels[n_learnt:end])
+
+        encoder, models = encoder_of(candidate, rows.n_inputs, rows.source), range(len(next(iter(encoders.values()))))
+        figures: dict[str, list[float]] = {"probe_accuracy": [], "validation_accuracy": []}
+        size = math.ceil(len(models) / _PROBED_PARTS)
+        for first in models[::size]:
+            embeddings = encoder(take_models(encoders, list(models[first : first + size])), inputs)
+            figures["probe_accuracy"] += accuracy(embeddings, n_known, len(labels))
+            figures["validation_accuracy"] += accuracy(embeddings, n_train, n_known)
+        if candidate.method == "control":
+            raw = accuracy(inputs[None], n_known, len(labels), standardise=False)
+            figures["raw_probe_accuracy"] = raw * len(models)
+        return _by_model(figures)
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,8 @@ class TaskJudge(FineTuningJudge):
             steps.append(own_steps)
             measures = {"auroc": objective.auroc(tuned, test), "accuracy": objective.accuracy(tuned, test)}
             if candidate.method == "control":
-                measures["raw_probe_auroc"] = [self._raw_auroc(task)] * len(own_steps)
+                raw = fit_probes(training.rows[None], training.labels, standardise=False)
+                measures["raw_probe_auroc"] = auroc(raw.logits(test.rows[None]), test.labels) * len(own_steps)
             for measure, values in measures.items():
                 figures.setdefault((measure, task.balanced), {})[task.number] = values
 
@@ -154,13 +158,9 @@ class TaskJudge(FineTuningJudge):
             columns |= {column_name(measure, balanced, number): values for number, values in by_task.items()}
         return _by_model(columns)
 
-    def _raw_auroc(self, task: Task) -> float:
-        probe = fit_probe(self.task_rows[task.train.rows], task.train.labels, standardise=False)
-        return roc_auc_score(task.test.labels, probe.decision_function(self.task_rows[task.test.rows]))
-
 
 def _by_model(columns: Mapping[str, Sequence[float]]) -> Figures:
-    """What is not finite is left out."""
+    """Turn columns of metrics into one dict for each model, without the values that are not finite."""
     return [
         {name: float(value) for name, value in zip(columns, values, strict=True) if np.isfinite(value)}
         for values in zip(*columns.values(), strict=True)

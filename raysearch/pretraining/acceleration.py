@@ -1,9 +1,8 @@
-"""What changes how fast a step runs, and its result by rounding alone."""
+"""Settings that make a step faster, and change its result by rounding alone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -15,7 +14,7 @@ _MAX_GRAPHS = 256
 
 
 def precision_on(device: torch.device, precision: Precision) -> Precision:
-    """What "auto" means on this device. Without instructions of its own, bfloat16 is slower than float32."""
+    """Resolve "auto" for this device. Without instructions of its own, bfloat16 is slower than float32."""
     if precision != "auto":
         return precision
     if device.type == "cuda":
@@ -38,21 +37,14 @@ def tensor_cores() -> Iterator[None]:
 
 
 def compiled(loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """One fused graph, which a GPU replays as a CUDA graph."""
-
-    def run(*arguments: Any) -> Tensor:
-        torch.compiler.cudagraph_mark_step_begin()
-        return _compiled_call()(loss, *arguments)
-
-    return run
+    """Return `loss` with its kernels fused by torch.compile."""
+    return partial(_compiled_call(), loss)
 
 
 @cache
 def _compiled_call() -> Callable[..., Tensor]:
     torch.compiler.config.recompile_limit = _MAX_GRAPHS
-    return torch.compile(
-        lambda loss, *arguments: loss(*arguments), fullgraph=True, dynamic=False, mode="reduce-overhead"
-    )
+    return torch.compile(lambda loss, *arguments: loss(*arguments), fullgraph=True, dynamic=False)
 
 
 def keep_freed_memory() -> None:

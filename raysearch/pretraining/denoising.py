@@ -1,27 +1,26 @@
-"""What the methods share that learn from rows in which some cells were swapped for those of other rows."""
+"""The base of VIME and SubTab, which learn from rows in which some cells were swapped for those of other rows."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Annotated, ClassVar, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar, Self, TypeVar
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from raysearch.pretraining.augmentations import Corruption
 from raysearch.pretraining.candidates import Candidate, Count
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.draws import DeviceDraws, Draws
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.rows import send
-from raysearch.pretraining.trainer import Batch, steps_per_epoch
+from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.stepper import Batch
 
 LossWeight = Annotated[float, Field(ge=0, strict=True)]
 
 
 class DenoisingCandidate(Candidate):
-    """Each cell is swapped with the chance `swap_rate`."""
+    """Each cell is swapped with the probability `swap_rate`."""
 
     PER_MODEL: ClassVar = frozenset({"swap_rate"})
 
@@ -38,16 +37,16 @@ class Denoising(Method[D]):
 
     n_copies = 1
 
-    @staticmethod
-    def stopping(candidate: D, n_rows: int) -> tuple[int, int]:
-        return candidate.max_epochs * steps_per_epoch(n_rows, candidate.batch_size), candidate.patience
+    def __init__(self, candidates: Sequence[D], rows: Rows, draws: Draws) -> None:
+        super().__init__(candidates, rows, draws)
+        self._swap_rates = rows.train.new_tensor([each.swap_rate for each in candidates])
 
     @abstractmethod
     def pretext_loss(self, weights: Weights, batch: Batch, *, training: bool) -> Tensor:
-        """(models,)."""
+        """Return each model's loss."""
 
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
-        return self._with_copies(self.rows.train[batch_rows], self.draws.of("step", step), batch_rows)
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+        return self._with_copies(self.rows.train[batch_rows], draws, batch_rows)
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         return self.pretext_loss(weights, batch, training=True)
@@ -60,15 +59,20 @@ class Denoising(Method[D]):
         for clean, noisy, *_ in self._validation():
             yield self.encoder(weights, clean), self.encoder(weights, noisy)
 
+    def of_models(self, positions: list[int]) -> Self:
+        smaller = super().of_models(positions)
+        smaller._swap_rates = self._swap_rates[positions]
+        return smaller
+
     def _validation(self) -> Iterator[Batch]:
         """The same draws after every epoch."""
         for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
-            yield self._with_copies(clean, self.draws.of("validation", number))
+            yield self._with_copies(clean, self.draws.of("validation", number).on(clean.device))
 
-    def _with_copies(self, clean: Tensor, draws: Draws, own_rows: Tensor | None = None) -> Batch:
-        rates, batch = np.array([each.swap_rate for each in self.candidates])[:, None, None], [clean]
+    def _with_copies(self, clean: Tensor, draws: DeviceDraws, own_rows: Tensor | None = None) -> Batch:
+        batch = [clean]
         for copy in range(self.n_copies):
-            donors = Corruption(clean, self.rows, draws.of(copy), own_rows).apply(["MR"], [1.0])
-            swapped = draws.of(copy, "swaps").on_host().random((len(clean), self.rows.n_columns)) < rates
-            batch.append(torch.where(send(swapped, clean.device).index_select(2, self.rows.source), donors, clean))
+            donors = Corruption(clean, self.rows, draws.of(copy), own_rows).of_every_cell("MR")
+            coins = draws.of(copy, "swaps").uniform(len(clean), self.rows.n_columns).index_select(1, self.rows.source)
+            batch.append(torch.where(coins < self._swap_rates[:, None, None], donors, clean))
         return batch

@@ -72,7 +72,7 @@ class FtTransformer:
         biases = own["encoder.columns"].expand(len(x), -1, -1)
         tokens = biases.index_add(1, self._source.to(x.device), x[..., None] * own["encoder.inputs"])
         tokens = torch.cat([own["encoder.cls"].expand(len(x), -1, -1), tokens], dim=1)
-        generator = dropout.on(x.device) if dropout else None
+        generator = dropout.generator(x.device) if dropout else None
         for module in self._backbone.modules():
             if isinstance(module, _Dropout):
                 module.generator = generator

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from raysearch.pretraining.products import product
+
 
 def info_nce(views: Tensor, temperature: Tensor, *, both_views: bool = True) -> Tensor:
     """`views` is (models, 2 x rows, width): the anchors, then their positives. The rest is (models,).
@@ -16,7 +18,7 @@ def info_nce(views: Tensor, temperature: Tensor, *, both_views: bool = True) -> 
     if both_views:
         return _BothViews.apply(views, temperature)
     anchor, positive = F.normalize(views, dim=-1).chunk(2, dim=1)
-    logits = (anchor @ positive.mT).to(temperature.dtype) / temperature[:, None, None]
+    logits = product(anchor, positive.mT).to(temperature.dtype) / temperature[:, None, None]
     return -logits.log_softmax(-1).diagonal(0, 1, 2).mean(1)
 
 
@@ -29,21 +31,21 @@ class _BothViews(torch.autograd.Function):
         lengths = torch.linalg.vector_norm(exact, dim=-1, keepdim=True).clamp_min_(1e-12)
         scale = temperature.rsqrt()[:, None, None] / lengths
         points = exact.mul_(scale).to(views.dtype)
-        logits = (points @ points.mT).to(temperature.dtype)
+        logits = product(points, points.mT).to(temperature.dtype)
         logits.diagonal(0, 1, 2).fill_(-torch.inf)
-        chances = logits.softmax(-1)
-        context.save_for_backward(exact, points, chances, scale, temperature)
-        # A partner's chance can round to zero, and a row's best chance cannot.
-        log_sums = logits.amax(-1) - chances.amax(-1).log()
+        probabilities = logits.softmax(-1)
+        context.save_for_backward(exact, points, probabilities, scale, temperature)
+        # A partner's probability can round to zero, and a row's highest cannot.
+        log_sums = logits.amax(-1) - probabilities.amax(-1).log()
         return log_sums.mean(1) - _partners(logits)[0].mean(1)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        exact, points, chances, scale, temperature = context.saved_tensors
-        of_logits = chances + chances.mT
+        exact, points, probabilities, scale, temperature = context.saved_tensors
+        of_logits = probabilities + probabilities.mT
         for partners in _partners(of_logits):
             partners.sub_(2)
-        of_points = (of_logits.to(points.dtype) @ points).to(scale.dtype)
+        of_points = product(of_logits.to(points.dtype), points).to(scale.dtype)
         # A row's length does not matter, so the part of its gradient that lies along it is removed.
         along = (of_points * exact).sum(-1, keepdim=True) * temperature[:, None, None]
         of_points.addcmul_(exact, -along).mul_(scale * gradients[0][:, None, None] / points.shape[1])

@@ -10,21 +10,23 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from raysearch.pretraining.draws import DeviceDraws
+from raysearch.pretraining.products import product
+
 Mask = Literal["dropconnect", "gaussian", "dropout"]
 # Weights whose masks exist at one time: what a CPU's cache holds, or enough to keep a GPU busy.
 MASK_CHUNK = {"cpu": 2**18, "cuda": 2**24}
 
 
-def draw_noise(mask: Mask, n_rows: int, n_in: int, n_out: int, generator: torch.Generator) -> Tensor:
-    """All that is random in one pass through one layer."""
-    place: dict[str, Any] = {"generator": generator, "device": generator.device}
+def draw_noise(mask: Mask, n_rows: int, n_in: int, n_out: int, draws: DeviceDraws) -> Tensor:
+    """Draw all that is random in one pass through one layer."""
     match mask:
         case "dropconnect":
-            return torch.randint(-(2**31), 2**31, (n_rows, n_in + n_out), dtype=torch.int32, **place)
+            return draws.words(n_rows, n_in + n_out)
         case "gaussian":
-            return torch.randn(n_rows, n_out, **place)
+            return draws.normal(n_rows, n_out)
         case "dropout":
-            return torch.rand(n_rows, n_in, **place)
+            return draws.uniform(n_rows, n_in)
 
 
 def dropconnect(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
@@ -36,13 +38,13 @@ def gaussian(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
     """An approximation of `dropconnect`: a normal with its mean and variance, for two matrix products."""
     drop = rates[:, None, None]
     # The floor keeps the square root's gradient finite on a row of zeros.
-    spread = (x.square() @ weight.square()).add_(1e-20).sqrt()
-    return torch.addcmul((1 - drop) * (x @ weight), (drop * (1 - drop)).sqrt() * noise, spread)
+    spread = (product(x.square(), weight.square()) + 1e-20).sqrt()
+    return torch.addcmul((1 - drop) * product(x, weight), (drop * (1 - drop)).sqrt() * noise, spread)
 
 
 def dropout(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
     """Every row loses its own random subset of the layer's input units."""
-    return (x * (noise >= rates[:, None, None])) @ weight
+    return product(x * (noise >= rates[:, None, None]), weight)
 
 
 MASKS: dict[Mask, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]] = {

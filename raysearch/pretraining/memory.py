@@ -7,8 +7,8 @@ from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.methods.contrastive import VALIDATION_POSITIVES
 from raysearch.tables.matrix import Matrix
 
-# Initial, current and best weights, gradients, Adam's two moments, and a copy of three while the pack shrinks.
-_WEIGHT_COPIES = 9
+# Initial, current and best weights, gradients, Adam's two moments, and two copies of three to check a graph.
+_WEIGHT_COPIES = 12
 # For each layer of a batch: what the backward pass keeps, under a mask and batch norm.
 _ACTIVATION_COPIES = 8
 # Scoring holds the validation embeddings, twice in double precision.
@@ -27,10 +27,12 @@ def model_bytes(candidate: Candidate, matrix: Matrix) -> int:
     width, n_layers, n_views = candidate.width, candidate.depth + 2, 2 * candidate.batch_size
     weights = (n_inputs + (n_layers - 1) * width) * width
     step = n_views * (2 * n_inputs + _ACTIVATION_COPIES * n_layers * width + 4 * n_views)
-    # A GPU takes the loss of all positives of a batch at once.
-    step = max(step, VALIDATION_POSITIVES * n_views * (4 * width + 3 * n_views))
-    # The static positives are copied once when the pack shrinks.
-    validation = n_validation * (2 * VALIDATION_POSITIVES * n_inputs + _EMBEDDING_COPIES * width + _DISTANCES_A_ROW)
+    validation = n_validation * (_EMBEDDING_COPIES * width + _DISTANCES_A_ROW)
+    if METHODS[candidate.method].limits(candidate, len(matrix.train))[1] is not None:
+        # A GPU takes the loss of all positives of a batch at once.
+        step = max(step, VALIDATION_POSITIVES * n_views * (4 * width + 3 * n_views))
+        # The static positives are copied once when the pack shrinks.
+        validation += n_validation * 2 * VALIDATION_POSITIVES * n_inputs
     more_weights, more_step = METHODS[candidate.method].extra_floats(candidate, n_inputs)
     if isinstance(encoder := encoder_of(candidate, n_inputs, matrix.source), FtTransformer):
         # A block has eight matrices of about width x width, and each input has two vectors.

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.draws import DeviceDraws, Draws
 from raysearch.pretraining.ft_transformer import FtTransformer
 from raysearch.pretraining.networks import Encoder, Mlp, Weights, repeat_for_pack
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import Batch, Schedule
+from raysearch.pretraining.schedule import Schedule, steps_per_epoch
+from raysearch.pretraining.stepper import Batch
 
 C = TypeVar("C", bound=Candidate)
+_PAPER_STEP = (64 + 5 * 256) * 256 * 128
 
 
 def encoder_of(
@@ -41,9 +43,13 @@ class Method(ABC, Generic[C]):
         self.head = Mlp("head", (self.settings.width,) * 3, self.settings.batch_norm, linear_output=True)
 
     @staticmethod
-    @abstractmethod
     def stopping(candidate: C, n_rows: int) -> tuple[int, int | None]:
-        """The most steps to take, and the patience in epochs, or None to take them all."""
+        """Return the most steps to take, and the patience in epochs or None to take them all.
+
+        By default they follow from the candidate's `max_epochs` and `patience`.
+        """
+        fields = candidate.model_dump(include={"max_epochs", "patience"})
+        return fields["max_epochs"] * steps_per_epoch(n_rows, candidate.batch_size), fields["patience"]
 
     @classmethod
     def limits(cls, candidate: C, n_rows: int) -> tuple[int, int | None]:
@@ -57,12 +63,15 @@ class Method(ABC, Generic[C]):
         return 0, 0
 
     @abstractmethod
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
-        """What `loss` needs of these training rows, with every random draw of the step."""
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+        """Return what `loss` needs of these training rows, with every random draw of the step.
+
+        A GPU replays it, so it must take all its randomness from `draws`, and copy nothing to or from the host.
+        """
 
     @abstractmethod
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
-        """(models,). It draws nothing and reads no tensor's values, so that it can be compiled."""
+        """Return each model's loss. It draws nothing and reads no tensor's values, so that it can be compiled."""
 
     @abstractmethod
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
@@ -84,6 +93,13 @@ class Method(ABC, Generic[C]):
         """All that is trained."""
         return [self.encoder, self.head]
 
+    @property
+    def relative_cost(self) -> float:
+        """Roughly what a model's step costs, where 1 is a contrastive step of the papers' network on 64 inputs."""
+        settings = self.settings
+        n_weights = (self.rows.n_inputs + (settings.depth + 1) * settings.width) * settings.width
+        return n_weights * settings.batch_size / _PAPER_STEP
+
     def initial_weights(self) -> Weights:
         single = {name: each for part in self.networks for name, each in part.initial_weights(self.draws).items()}
         return repeat_for_pack(single, len(self.candidates), like=self.rows.train)
@@ -97,6 +113,8 @@ class Method(ABC, Generic[C]):
             learning_rate=self.settings.learning_rate,
             precision=self.settings.precision,
             compiled=self.settings.compiled,
+            replayable=self.settings.encoder == "mlp",
+            relative_cost=self.relative_cost,
         )
 
     def of_models(self, positions: list[int]) -> Self:

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.products import product
 
 Weights = dict[str, Tensor]
 # (layer number, x (models, rows, in), weight (models, in, out), bias (models, 1, out)) -> (models, rows, out)
@@ -27,10 +28,6 @@ class Encoder(Protocol):
 
     def __call__(self, weights: Weights, x: Tensor, *, training: bool = False) -> Tensor:
         """Map (models, rows, inputs), or (rows, inputs) shared by all models, to (models, rows, width)."""
-
-
-def plain_linear(layer: int, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return torch.baddbmm(bias, x, weight)
 
 
 def is_trainable(name: str) -> bool:
@@ -71,14 +68,18 @@ class Mlp:
     def own(self, weights: Weights) -> Weights:
         return {name: tensor for name, tensor in weights.items() if name.startswith(f"{self.name}.")}
 
-    def __call__(self, weights: Weights, x: Tensor, *, training: bool = False, linear: Linear = plain_linear) -> Tensor:
+    def __call__(self, weights: Weights, x: Tensor, *, training: bool = False, linear: Linear | None = None) -> Tensor:
         """Map (models, rows, in), or (rows, in) shared by all models, to (models, rows, out)."""
         x = x.expand(len(weights[f"{self.name}.0.weight"]), -1, -1)
         for layer in range(len(self.sizes) - 1):
-            prefix = f"{self.name}.{layer}"
-            x = linear(layer, x, weights[f"{prefix}.weight"], weights[f"{prefix}.bias"])
-            if self._is_activated(layer):
-                x = _batch_norm(x, weights, prefix, training).relu() if self.batch_norm else x.relu_()
+            prefix, activated = f"{self.name}.{layer}", self._is_activated(layer)
+            operands = x, weights[f"{prefix}.weight"], weights[f"{prefix}.bias"]
+            if not (linear or self.batch_norm):
+                x = product(*operands, relu=activated)
+                continue
+            x = linear(layer, *operands) if linear else product(*operands)
+            if activated:
+                x = (_batch_norm(x, weights, prefix, training) if self.batch_norm else x).relu()
         return x
 
     def _is_activated(self, layer: int) -> bool:

@@ -17,6 +17,11 @@ class PackAdam:
         self._steps = [torch.zeros((), device=tensor.device) for tensor in self._means.values()]
         self._track_gradients()
 
+    @property
+    def state(self) -> list[list[Tensor]]:
+        """Every tensor that a step writes, in groups."""
+        return [*(list(group.values()) for group in (self.weights, self._means, self._squares)), self._steps]
+
     def keep_models(self, positions: list[int]) -> None:
         self.weights, self._means, self._squares = (
             take_models(state, positions) for state in (self.weights, self._means, self._squares)
@@ -35,6 +40,7 @@ class PackAdam:
                 max_exp_avg_sqs=[],
                 state_steps=self._steps,
                 fused=True,
+                capturable=True,
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,

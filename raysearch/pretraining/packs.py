@@ -17,6 +17,7 @@ from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.outcomes import Outcome, Scores
 from raysearch.pretraining.rows import Rows
 from raysearch.pretraining.scores import alignment, effective_rank, uniformity
+from raysearch.pretraining.streams import read
 from raysearch.pretraining.trainer import History, train
 
 SHARED_RATE = 0.4
@@ -24,6 +25,10 @@ COLLAPSED_RANK = 4.0
 # Rows that differ by rounding alone can have any rank, but their uniformity is as small as this.
 COLLAPSED_UNIFORMITY = 1e-5
 CURVE_POINTS = 25
+# Enough to tell whether the table itself has a low rank.
+_RANK_ROWS = 512
+# Drawing a positive takes some ten times the memory of its cells.
+_CELLS_AT_ONCE = 2**20
 
 
 def pretrain(
@@ -34,7 +39,7 @@ def pretrain(
         raise ValueError("the candidates of a pack must have one shape")
     method = METHODS[candidates[0].method](candidates, rows, Draws(seed))
     weights, histories = train(method, method.initial_weights(), method.schedule(max_steps), method.draws)
-    least_rank = min(COLLAPSED_RANK, effective_rank(rows.validation[None]).item() / 2)
+    least_rank = min(COLLAPSED_RANK, effective_rank(rows.validation[None, :_RANK_ROWS]).item() / 2)
     outcomes = [_outcome(*each, least_rank) for each in zip(histories, score(method, weights), strict=True)]
     return method.encoder.own(weights), outcomes
 
@@ -50,25 +55,33 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
         parts = [(alignment(read_out(first), read_out(second)), first.shape[1]) for first, second in pairs]
         if not parts:
             return [None] * len(method.candidates)
-        return (torch.stack([part * n for part, n in parts]).sum(0) / sum(n for _, n in parts)).tolist()
+        return read(torch.stack([part * n for part, n in parts]).sum(0) / sum(n for _, n in parts))
+
+    def shared_pairs() -> Iterator[tuple[Tensor, Tensor]]:
+        for some, positives in shared_positives(method.rows, method.draws):
+            yield encoded[:, some], method.encoder(weights, positives)
 
     encoded = method.encoder(weights, method.rows.validation)
     embedding = read_out(encoded)
     columns = (
-        uniformity(embedding, method.settings.uniformity_t).tolist(),
+        read(uniformity(embedding, method.settings.uniformity_t)),
         mean_alignment(method.own_pairs(weights)),
-        mean_alignment(
-            (encoded, method.encoder(weights, each)) for each in shared_positives(method.rows, method.draws)
-        ),
-        effective_rank(embedding).tolist(),
+        mean_alignment(shared_pairs()),
+        read(effective_rank(embedding)),
     )
     return [Scores(*values) for values in zip(*columns, strict=True)]
 
 
-def shared_positives(rows: Rows, draws: Draws) -> Iterator[Tensor]:
-    """The validation rows under each augmentation in turn, so that no candidate is scored on its own alone."""
+def shared_positives(rows: Rows, draws: Draws) -> Iterator[tuple[slice, Tensor]]:
+    """Yield blocks of validation rows under each augmentation, so that no candidate is scored on its own alone."""
+    size = max(1, _CELLS_AT_ONCE // rows.n_inputs)
     for name in usable_augmentations(has_numeric=bool(rows.numeric.any())):
-        yield Corruption(rows.validation, rows, draws.of("shared positives", name)).apply([name], [SHARED_RATE])[0]
+        for first in range(0, len(rows.validation), size):
+            some, own_draws = slice(first, first + size), draws.of("shared positives", name, first)
+            yield (
+                some,
+                Corruption(rows.validation[some], rows, own_draws.on(rows.train.device)).apply(name, SHARED_RATE),
+            )
 
 
 def _outcome(history: History, scores: Scores, least_rank: float) -> Outcome:

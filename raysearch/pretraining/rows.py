@@ -37,7 +37,7 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(device)
 
 
-def send(draw: np.ndarray, device: torch.device) -> Tensor:
-    """For small arrays within an epoch. A copy from pinned memory does not wait for the GPU's queue."""
-    tensor = torch.from_numpy(draw)
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy a small array to the device, from pinned memory so that the host does not wait for the GPU's queue."""
+    tensor = torch.from_numpy(array)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

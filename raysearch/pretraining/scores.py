@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from raysearch.pretraining.products import product
+
 # Rows compared with all others at one time, which bounds uniformity's memory.
 _ROWS_AT_ONCE = 256
 
@@ -20,7 +22,8 @@ def uniformity(embedding: Tensor, t: float = 2.0) -> Tensor:
     lengths, n_rows, sums = points.square().sum(-1), points.shape[1], []
     for first in range(0, n_rows, _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
-        exponents = -t * (lengths[:, some, None] + lengths[:, None] - 2 * points[:, some] @ points.mT)
+        exponents = product(points[:, some], points.mT).mul_(2 * t).sub_(t * lengths[:, None])
+        exponents -= t * lengths[:, some, None]
         exponents.diagonal(first, 1, 2).fill_(-torch.inf)
         sums.append(exponents.logsumexp((1, 2)))
     return math.log(n_rows * (n_rows - 1)) - torch.stack(sums).logsumexp(0)

@@ -1,5 +1,6 @@
 """Turns what the rules ask for into packs, so that no model is trained twice. It knows nothing of Ray."""
 
+import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import ModelId, Record, Selection
 from raysearch.search.rules.rule import Rule, ScoreTable, Walk
 from raysearch.search.work import FailedPack, Pack, TrainedPack
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Dispatcher:
         # All that one request holds of one shape, with the models in it that are new.
         self._requests: deque[tuple[Pack, set[ModelId]]] = deque()
         self._packs: deque[Pack] = deque()
+        self._warnings: set[str] = set()
         self._walkers = [_Walker(search, search.rule.walk()) for search in searches]
         self._advance(self._walkers)
 
@@ -63,17 +67,34 @@ class Dispatcher:
         return [walker.selection for walker in self._walkers if walker.selection]
 
     def next_pack(self, n_pieces: Callable[[Pack], int]) -> Pack | None:
-        """None while every search waits for packs in flight."""
-        if not self._packs and self._requests:
-            request, new = self._requests.popleft()
+        """Return the next pack to train, or None while every search waits for packs in flight."""
+        return next(iter(self.next_packs(n_pieces, lambda packs, n_queued: False)), None)
+
+    def next_packs(
+        self, n_pieces: Callable[[Pack], int], share_a_trial: Callable[[list[Pack], int], bool]
+    ) -> list[Pack]:
+        """Return the packs of the next trial.
+
+        `share_a_trial` gets some packs and the number of requests that are queued. Only whole requests share a trial:
+        pieces were cut to reach other devices, and a pack that was put back goes alone.
+        """
+        packs: list[Pack] = []
+        n_queued = len(self._requests)
+        while not self._packs and self._requests:
+            request, new = self._requests[0]
             # Cut before the known models are dropped, so that a resumed run forms the same packs.
-            for piece in request.cut(n_pieces(request)):
-                if wanted := [each for each, model in zip(piece.candidates, piece.ids, strict=True) if model in new]:
-                    self._packs.append(piece.of(wanted))
-        return self._packs.popleft() if self._packs else None
+            pieces = [piece.among(new) for piece in request.cut(n_pieces(request))]
+            if packs and not (len(pieces) == 1 and share_a_trial(packs + pieces, n_queued)):
+                break
+            self._requests.popleft()
+            if len(pieces) == 1:
+                packs += pieces
+            else:
+                self._packs.extend(piece for piece in pieces if piece.candidates)
+        return packs or ([self._packs.popleft()] if self._packs else [])
 
     def put_back(self, pack: Pack) -> None:
-        """For a pack in flight whose trial was lost."""
+        """Queue a pack in flight again, for a trial of its own."""
         self._packs.appendleft(pack)
 
     def complete(self, pack: Pack, result: TrainedPack | FailedPack) -> None:
@@ -83,6 +104,10 @@ class Dispatcher:
                 return
             failed = Outcome("failed", result.reason)
             result = TrainedPack([Record(pack.table, pack.seed, each, failed) for each in pack.candidates], {})
+
+        for warning in sorted(set(result.warnings) - self._warnings):
+            logger.warning("%s", warning)
+        self._warnings.update(result.warnings)
 
         # Weights come first, so that every model in the journal has them.
         for key, weights in result.weights.items():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from raysearch.errors import InputError
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.memory import model_bytes, table_bytes
+from raysearch.pretraining.streams import MAX_STREAMS
 from raysearch.search.capacity import Node
 from raysearch.search.devices import tensor_bytes
 from raysearch.tables.matrix import Matrix
@@ -25,6 +26,7 @@ class Placement:
     slots: int  # trials at one time
     memory: int  # bytes for each trial's tensors
     spread: int  # a request is cut into a multiple of this many packs, so that every device has equal work
+    n_cards: int = 0
 
     @property
     def description(self) -> str:
@@ -35,6 +37,16 @@ class Placement:
         fitting = (self.memory - table_bytes(matrix)) // model_bytes(candidates[0], matrix)
         size = 1 if candidates[0].trains_alone else max(1, min(fitting, GPU_PACK if self.gpus else CPU_PACK))
         return min(len(candidates), self.spread * math.ceil(len(candidates) / size / self.spread))
+
+    def share_a_trial(self, packs: Sequence[tuple[Sequence[Candidate], Matrix]], n_queued: int) -> bool:
+        """Return whether one trial should run these packs on several streams, leaving other cards their share.
+
+        A small pack cannot fill a card. Streams of one process overlap, where processes only take turns.
+        """
+        if not self.n_cards or len(packs) > min(MAX_STREAMS, math.ceil(n_queued / self.n_cards)):
+            return False
+        need = sum(table_bytes(matrix) + len(pack) * model_bytes(pack[0], matrix) for pack, matrix in packs)
+        return need <= self.memory and sum(len(pack) for pack, _ in packs) <= GPU_PACK
 
 
 def place(
@@ -91,4 +103,4 @@ def place(
         )
     slots = sum(min(int(node.cpus), int(node.gpus) * int(1 / share + 1e-9)) for node in gpu_nodes)
     # Processes that share a card take turns, so cutting finer gains something only by reaching another card.
-    return Placement(share, slots, memory(share), 1 if n_cards == 1 else math.ceil(slots / len(matrices)))
+    return Placement(share, slots, memory(share), 1 if n_cards == 1 else math.ceil(slots / len(matrices)), n_cards)

@@ -40,21 +40,21 @@ class RuleSearcher(Searcher):
         self._dispatcher, self._workloads, self._placement = dispatcher, workloads, placement
         self._mailbox, self._on_pack = mailbox, on_pack
         self._stored: dict[tuple[str, int], Any] = {}
-        self._in_flight: dict[str, Pack] = {}
+        self._in_flight: dict[str, list[Pack]] = {}
         self._losses: Counter[tuple[Pack, bool]] = Counter()
 
     def suggest(self, trial_id: str) -> Any:
         if self._dispatcher.finished:
             return Searcher.FINISHED
         with _aborting():
-            pack = self._dispatcher.next_pack(self._n_pieces)
-            if pack is None:
+            packs = self._dispatcher.next_packs(self._n_pieces, self._share_a_trial)
+            if not packs:
                 return None
-            split = pack.table, pack.seed
-            if split not in self._stored:
+            for split in {pack.split for pack in packs} - self._stored.keys():
                 self._stored[split] = ray.put(self._workloads[split])
-            ray.get(self._mailbox.send.remote(trial_id, (pickle.dumps(pack), self._stored[split])))
-        self._in_flight[trial_id] = pack
+            task = pickle.dumps(packs), [self._stored[pack.split] for pack in packs]
+            ray.get(self._mailbox.send.remote(trial_id, task))
+        self._in_flight[trial_id] = packs
         return {"pack": trial_id}
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
@@ -64,11 +64,16 @@ class RuleSearcher(Searcher):
 
     def settle(self, trial_id: str, cause_of_loss: str = "") -> None:
         with _aborting():
-            pack, exchange = self._in_flight.pop(trial_id), ray.get(self._mailbox.close.remote(trial_id))
+            packs, exchange = self._in_flight.pop(trial_id), ray.get(self._mailbox.close.remote(trial_id))
             if exchange.answer is None:
-                self._on_loss(pack, cause_of_loss, started=exchange.was_read)
+                for pack in packs:
+                    self._on_loss(pack, cause_of_loss, started=exchange.was_read)
             else:
-                self._dispatcher.complete(pack, pickle.loads(exchange.answer))
+                for pack, result in zip(packs, pickle.loads(exchange.answer), strict=True):
+                    if len(packs) > 1 and isinstance(result, FailedPack) and result.may_fit_in_halves:
+                        self._dispatcher.put_back(pack)
+                    else:
+                        self._dispatcher.complete(pack, result)
             self._on_pack()
 
     def _on_loss(self, pack: Pack, cause: str, *, started: bool) -> None:
@@ -89,7 +94,11 @@ class RuleSearcher(Searcher):
             )
 
     def _n_pieces(self, request: Pack) -> int:
-        return self._placement.n_pieces(request.candidates, self._workloads[request.table, request.seed].matrix)
+        return self._placement.n_pieces(request.candidates, self._workloads[request.split].matrix)
+
+    def _share_a_trial(self, packs: list[Pack], n_queued: int) -> bool:
+        sized = [(pack.candidates, self._workloads[pack.split].matrix) for pack in packs]
+        return self._placement.share_a_trial(sized, n_queued)
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that is never used, and the tables must not go along.

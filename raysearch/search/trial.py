@@ -1,7 +1,6 @@
-"""The Tune trial: it trains one pack."""
+"""The Tune trial: it trains one pack, or on a GPU several small ones."""
 
 import pickle
-import traceback
 from typing import Any
 
 import ray
@@ -19,17 +18,12 @@ class PackTrial(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         trial_id = self.config["pack"]
-        pack, stored = ray.get(self._mailbox.read.remote(trial_id))
-        result = self._train(pickle.loads(pack), ray.get(stored))
-        ray.get(self._mailbox.answer.remote(trial_id, pickle.dumps(result)))
+        packs, stored = ray.get(self._mailbox.read.remote(trial_id))
+        results = self._train(pickle.loads(packs), ray.get(stored))
+        ray.get(self._mailbox.answer.remote(trial_id, pickle.dumps(results)))
         return {"done": True}
 
-    def _train(self, pack: work.Pack, workload: work.Workload) -> work.TrainedPack | work.FailedPack:
-        """An error is answered, not raised, unless a new process could do better."""
-        try:
-            return work.train_pack(pack, workload, self._device)
-        except Exception as error:
-            if devices.spoils_process(error):
-                raise
-            traceback.print_exc()
-            return work.FailedPack(f"{type(error).__name__}: {error}", devices.is_out_of_memory(error))
+    def _train(
+        self, packs: list[work.Pack], workloads: list[work.Workload]
+    ) -> list[work.TrainedPack | work.FailedPack]:
+        return work.train_packs(packs, workloads, self._device)

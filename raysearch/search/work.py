@@ -1,18 +1,23 @@
 """What a trial is given, what it does, and what it sends back."""
 
 import time
-from collections.abc import Callable, Sequence
+import traceback
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import safetensors.torch
 import torch
 
+from raysearch.pretraining import graphs
 from raysearch.pretraining.acceleration import precision_on
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.packs import pretrain
 from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.streams import own_stream, side_by_side
 from raysearch.runs.records import ModelId, Record
+from raysearch.search.devices import is_out_of_memory, spoils_process
 from raysearch.tables.matrix import Matrix
 
 # Measures a pack's encoders with labels: (one of its candidates, weights, rows) to figures for each model.
@@ -35,11 +40,18 @@ class Pack:
     candidates: tuple[Candidate, ...]
 
     @property
+    def split(self) -> tuple[str, int]:
+        return self.table, self.seed
+
+    @property
     def ids(self) -> list[ModelId]:
         return [ModelId(self.table, self.seed, candidate.key) for candidate in self.candidates]
 
     def of(self, candidates: Sequence[Candidate]) -> "Pack":
         return Pack(self.table, self.seed, tuple(candidates))
+
+    def among(self, models: Collection[ModelId]) -> "Pack":
+        return self.of([each for each, model in zip(self.candidates, self.ids, strict=True) if model in models])
 
     def cut(self, n_pieces: int) -> list["Pack"]:
         ends = [len(self.candidates) * piece // n_pieces for piece in range(n_pieces + 1)]
@@ -50,6 +62,7 @@ class Pack:
 class TrainedPack:
     records: list[Record]
     weights: dict[str, bytes]  # safetensors by candidate key, for the usable models
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,30 @@ class FailedPack:
     may_fit_in_halves: bool
 
 
+def train_packs(
+    packs: Sequence[Pack], workloads: Sequence[Workload], device: torch.device
+) -> list[TrainedPack | FailedPack]:
+    """Train a trial's packs side by side. An error fails its own pack, unless a new process could do better."""
+
+    def attempt(pack: Pack, workload: Workload) -> TrainedPack | FailedPack:
+        try:
+            return train_pack(pack, workload, device)
+        except Exception as error:
+            if spoils_process(error):
+                raise
+            traceback.print_exc()
+            return FailedPack(f"{type(error).__name__}: {error}", is_out_of_memory(error))
+
+    return side_by_side([partial(attempt, *each) for each in zip(packs, workloads, strict=True)])
+
+
 def train_pack(pack: Pack, workload: Workload, device: torch.device) -> TrainedPack:
+    """Pretrain and score a pack, and return its weights or what its judge measured."""
+    with own_stream(device):
+        return _train_pack(pack, workload, device)
+
+
+def _train_pack(pack: Pack, workload: Workload, device: torch.device) -> TrainedPack:
     started = time.perf_counter()
     rows = Rows.from_matrix(workload.matrix, device)
     weights, outcomes = pretrain(pack.candidates, rows, pack.seed, workload.max_steps)
@@ -79,4 +115,4 @@ def train_pack(pack: Pack, workload: Workload, device: torch.device) -> TrainedP
         Record(pack.table, pack.seed, candidate, outcome, judged.get(place, {}), seconds, device_name)
         for place, (candidate, outcome) in enumerate(zip(pack.candidates, outcomes, strict=True))
     ]
-    return TrainedPack(records, saved)
+    return TrainedPack(records, saved, tuple(graphs.failures.values()))

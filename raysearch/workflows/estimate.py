@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from raysearch.evaluation.finetuning import BATCH_SIZE
+from raysearch.evaluation.finetuning import BATCH_SIZE, RELATIVE_COST
 from raysearch.evaluation.judge import FineTuningJudge
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.draws import Draws
@@ -19,22 +19,18 @@ from raysearch.pretraining.ft_transformer import FtTransformer
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.packs import pretrain
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import steps_per_epoch
+from raysearch.pretraining.schedule import TYPICAL_EPOCHS, steps_per_epoch
 from raysearch.runs.folder import RunFolder
 from raysearch.search.running import Compute, count_devices
 from raysearch.search.work import Pack, Workload, train_pack
 from raysearch.tables.matrix import Matrix
 from raysearch.workflows.plan import Plan
 
-# When a model will stop cannot be known beforehand. These round up the medians of three small CC18 tables.
-TYPICAL_EPOCHS, TYPICAL_FINE_TUNING_EPOCHS = 30, 15
-# A fine-tuning step has one view and no head.
-FINE_TUNING_STEP = 0.4
+TYPICAL_FINE_TUNING_EPOCHS = 15
 # One epoch with its validation, in a study's proportion of seven batches to one.
 _TIMED_STEPS = 7
 _TIMED_TABLES = 5
 _TIMED_TRANSFORMER_ROWS, _TIMED_TRANSFORMER_INPUTS = 8, 24
-_TRIALS_A_CARD = 4
 
 
 @dataclass(frozen=True)
@@ -67,11 +63,9 @@ def estimate(plan: Plan, folder: RunFolder, compute: Compute) -> Estimate:
             n_models = shapes_of[table][shape] * left[table, seed] / len(plan.expected[table])
             seconds += n_models * _expected_steps(shapes[shape], workload) * timed[shape][table]
 
-    seconds /= n_gpus if on_gpu else max(1, n_cpus)
     if any(left.values()):
-        # Probes run on a CPU, so they are shared among the trials, not the cards.
-        n_trials = min(n_cpus, _TRIALS_A_CARD * n_gpus) if on_gpu else n_cpus
-        seconds += sum(left.values()) * _seconds_besides_training(plan, device) / max(1, n_trials)
+        seconds += sum(left.values()) * _seconds_besides_training(plan, device)
+    seconds /= n_gpus if on_gpu else max(1, n_cpus)
 
     caveats = []
     stop_early = any(METHODS[each.method].limits(each, 2)[1] for each in shapes.values())
@@ -89,7 +83,7 @@ def _expected_steps(candidate: Candidate, workload: Workload) -> float:
     steps = min(cap, limit, TYPICAL_EPOCHS * steps_per_epoch(n_rows, candidate.batch_size) if patience else limit)
     labelled = workload.judge.n_labelled if isinstance(workload.judge, FineTuningJudge) else []
     fine_tuning = (min(cap, TYPICAL_FINE_TUNING_EPOCHS * steps_per_epoch(n, BATCH_SIZE)) for n in labelled)
-    return steps + FINE_TUNING_STEP * sum(fine_tuning)
+    return steps + RELATIVE_COST * sum(fine_tuning)
 
 
 def _seconds_by_table(candidate: Candidate, matrices: Mapping[str, Matrix], device: torch.device) -> dict[str, float]:
@@ -112,14 +106,15 @@ def _seconds_by_table(candidate: Candidate, matrices: Mapping[str, Matrix], devi
 
 
 def _seconds_a_step(candidate: Candidate, matrix: Matrix, device: torch.device) -> float:
-    """For one model, with validation: the difference between three epochs and one, after a warm-up."""
+    """Time one model's step with validation, as the difference between a long run and a short one."""
     size = candidate.batch_size
     sample = replace(matrix, train=matrix.train[: _TIMED_STEPS * size], validation=matrix.validation[:size])
     rows = Rows.from_matrix(sample, device)
-    pack: Sequence[Candidate] = [candidate] * (1 if candidate.trains_alone else 24 if device.type == "cuda" else 2)
-    timings = []
+    pack: Sequence[Candidate] = [candidate] * (1 if candidate.trains_alone else _timed_models(device))
+    # A GPU has captured all its graphs after two epochs, and replays them in a fraction of that time.
+    timings, n_epochs = [], (2, 20) if device.type == "cuda" and not candidate.trains_alone else (1, 3)
     with _one_thread():
-        for max_steps in (1, _TIMED_STEPS, 3 * _TIMED_STEPS):
+        for max_steps in (1, *(each * _TIMED_STEPS for each in n_epochs)):
             started = time.perf_counter()
             n_steps = pretrain(pack, rows, 0, max_steps)[1][0].steps
             timings.append((time.perf_counter() - started, n_steps))
@@ -137,11 +132,15 @@ def _seconds_besides_training(plan: Plan, device: torch.device) -> float:
         if isinstance(judge, FineTuningJudge):
             judge = replace(judge, max_steps=1)
         # A transformer's scoring is as slow to time as its steps, and small beside them.
-        pack = Pack(table, seed, (plan.expected[table][0].but(encoder="mlp"),))
+        pack = Pack(table, seed, (plan.expected[table][0].but(encoder="mlp"),) * _timed_models(device))
         with _one_thread():
             trained = train_pack(pack, Workload(workload.matrix, 1, judge), device)
         timings.append(trained.records[0].seconds)
     return float(np.mean(timings))
+
+
+def _timed_models(device: torch.device) -> int:
+    return 24 if device.type == "cuda" else 2
 
 
 @contextmanager

@@ -1,12 +1,10 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
 from raysearch.evaluation.finetuning import Labelled, fine_tune
-from raysearch.evaluation.probes import fit_probe
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.pretraining.networks import repeat_for_pack
@@ -51,7 +49,3 @@ def test_accuracy_is_measured_on_test_labels_that_nothing_learns_from():
     on_test = {"accuracy", "probe_accuracy", "raw_probe_accuracy"}
     assert min(figures[name] for name in on_test) > 0.85
     assert flipped == pytest.approx({name: 1 - value if name in on_test else value for name, value in figures.items()})
-
-
-def test_a_probe_that_saw_one_class_predicts_it():
-    assert fit_probe(np.eye(3), np.ones(3, int), standardise=True).predict(np.eye(3)).tolist() == [1, 1, 1]

@@ -166,3 +166,10 @@ def test_a_rule_may_ask_for_nothing_or_for_one_candidate_twice(tmp_path):
 
     dispatcher, packs = dispatch([Search("", Awkward(), "table", (0,))], RunFolder(tmp_path), made_up, lambda _: 1)
     assert [pack.candidates for pack in packs] == [dispatcher.selections[0].picks] == [(candidate,)]
+
+
+def test_a_warning_from_many_trials_is_shown_once(folder, monkeypatch):
+    shown = []
+    monkeypatch.setattr("raysearch.search.dispatch.logger.warning", lambda _, message: shown.append(message))
+    run(study(), folder, lambda pack: replace(made_up(pack), warnings=("It trains eagerly.",)), stop_after=3)
+    assert shown == ["It trains eagerly."]

@@ -29,6 +29,7 @@ class Start:
     number: int
     keys: list[str]
     pid: int
+    thread: str
     node: str
     device: str
     gpus: float

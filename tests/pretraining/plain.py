@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from raysearch.pretraining.schedule import steps_per_epoch
+from raysearch.pretraining.stepper import epoch_order
+
 _NORM_PARTS = {"scale": "weight", "shift": "bias", "running_mean": "running_mean", "running_var": "running_var"}
 
 
@@ -22,6 +25,14 @@ def plain_network(weights, name, model, *, linear_output):
         if layer < n_layers - 1 or not linear_output:
             layers.append(nn.ReLU())
     return nn.Sequential(*layers)
+
+
+def plain_steps(method, schedule):
+    """Each step's rows and draws."""
+    per_epoch = steps_per_epoch(method.n_rows, schedule.batch_size)
+    for step in range(schedule.max_steps):
+        order = torch.from_numpy(epoch_order(method.n_rows, method.draws, step - step % per_epoch))
+        yield order.split(schedule.batch_size)[step % per_epoch], method.draws.of("step").at(torch.tensor(step))
 
 
 def plain_info_nce(anchor, positive, temperature):

@@ -6,13 +6,13 @@ from functools import partial
 import pytest
 import torch
 
-from raysearch.pretraining import acceleration
+from raysearch.pretraining import acceleration, graphs
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.masks import MASK_CHUNK, MASKS
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.optimiser import PackAdam
 from raysearch.pretraining.packs import pretrain
-from raysearch.pretraining.trainer import epochs, run_epoch
+from raysearch.pretraining.stepper import Stepper
 from tests.pretraining.test_packs import PACKS
 from tests.samples import tumour_rows
 
@@ -24,22 +24,19 @@ TRAINED = {name: pack for name, pack in PACKS.items() if name not in ("control",
 @pytest.mark.parametrize("name", TRAINED)
 def test_an_epoch_reads_nothing_back_from_the_device(name, monkeypatch):
     """Tensors on the meta device have no values, so any read raises."""
-    monkeypatch.setattr(Draws, "on", lambda self, device: torch.Generator())
     monkeypatch.setitem(MASK_CHUNK, "meta", 2**30)
     pack, rows = TRAINED[name], tumour_rows(device="meta", n_train=32)
     method = METHODS[pack[0].method](pack, rows, Draws(0))
-    schedule = method.schedule(1)
-    batches = next(epochs(method.n_rows, schedule, method.draws, rows.train.device))
-    losses, _ = run_epoch(method, PackAdam(method.initial_weights(), 1e-3), batches, schedule)
-    assert losses.shape == (len(pack), 1)
+    stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), method.schedule(1), method.draws)
+    assert stepper.run_epoch(0, 1).shape == (len(pack), 2)
 
 
 @pytest.mark.parametrize("name", ["contrastive", "gaussian", "dropconnect"])
 def test_all_steps_of_a_compiled_pack_are_one_graph_with_the_same_result(name, monkeypatch):
-    graphs = []
+    traced = []
 
     def counting(graph, inputs, **options):
-        graphs.append(graph)
+        traced.append(graph)
         return graph
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counting))
@@ -51,7 +48,7 @@ def test_all_steps_of_a_compiled_pack_are_one_graph_with_the_same_result(name, m
         )
     finally:
         acceleration._compiled_call.cache_clear()
-    assert len(graphs) == 1
+    assert len(traced) == 1
     assert asdict(compiled[-1].scores) == pytest.approx(asdict(plain[-1].scores), rel=1e-6)
 
 
@@ -59,10 +56,24 @@ def test_all_steps_of_a_compiled_pack_are_one_graph_with_the_same_result(name, m
 def test_auto_precision_is_bfloat16_only_with_instructions_for_it(has_instructions, expected, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_instructions})
-    auto, named = (
-        pretrain([PACKS["contrastive"][0].but(precision=each)], tumour_rows(), 0, 2)[1] for each in ("auto", expected)
+    outcomes = {
+        precision: pretrain([PACKS["contrastive"][0].but(precision=precision)], tumour_rows(), 0, 2)[1]
+        for precision in ("auto", "bfloat16", "float32")
+    }
+    assert [precision for precision, each in outcomes.items() if each == outcomes["auto"]] == ["auto", expected]
+
+
+def test_a_failed_compilation_trains_without_it(monkeypatch):
+    def broken(graph, inputs, **options):
+        raise RuntimeError("no C++ compiler")
+
+    monkeypatch.setattr(graphs, "failures", {})
+    monkeypatch.setattr(acceleration, "_compiled_call", acceleration._compiled_call.__wrapped__)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=broken))
+    plain, compiled = (
+        pretrain([each.but(compiled=flag) for each in PACKS["vime"]], tumour_rows(), 0, 2)[1] for flag in (False, True)
     )
-    assert auto == named
+    assert plain == compiled and list(graphs.failures) == ["Compiling Vime"]
 
 
 def test_training_leaves_the_precision_of_matrix_products_as_it_was():

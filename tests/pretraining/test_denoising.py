@@ -10,8 +10,8 @@ from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.methods.subtab import SubtabCandidate
-from raysearch.pretraining.trainer import epochs, train
-from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network
+from raysearch.pretraining.trainer import train
+from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network, plain_steps
 from tests.pretraining.test_packs import PACKS
 from tests.samples import tumour_rows
 
@@ -56,8 +56,8 @@ def test_a_pack_trains_as_plain_torch_does(name, changes, plain_loss):
             for each in (initial, trained)
         )
         optimiser, losses = torch.optim.Adam(networks.parameters(), lr=1e-3), []
-        for step, batch_rows in next(epochs(method.n_rows, schedule, method.draws, torch.device("cpu"))):
-            clean, *copies = method.batch(batch_rows, step)
+        for batch_rows, draws in plain_steps(method, schedule):
+            clean, *copies = method.batch(batch_rows, draws)
             loss = plain_loss(networks, clean, [copy[model] for copy in copies])
             optimiser.zero_grad()
             loss.backward()
@@ -69,7 +69,7 @@ def test_a_pack_trains_as_plain_torch_does(name, changes, plain_loss):
 
 def test_cells_are_swapped_at_each_models_rate_for_cells_of_their_own_column():
     rows = tumour_rows(n_train=400)
-    clean, *copies = METHODS["subtab"](PACKS["subtab"], rows, Draws(0)).batch(torch.arange(400), 0)
+    clean, *copies = METHODS["subtab"](PACKS["subtab"], rows, Draws(0)).batch(torch.arange(400), Draws(0).on("cpu"))
     noisy = copies[0]
     assert (noisy != clean)[..., 1:6].double().mean((1, 2)).tolist() == pytest.approx([0.1, 0.5], abs=0.03)
     assert all(torch.isin(noisy[..., column], clean[:, column]).all() for column in COLUMNS)

@@ -39,7 +39,7 @@ def authors_model(weights):
 
 @pytest.mark.parametrize("training", [False, True])
 def test_it_is_the_authors_default_model_with_their_dropout(training, monkeypatch):
-    monkeypatch.setattr(Draws, "on", lambda self, device: torch.Generator().manual_seed(7))
+    monkeypatch.setattr(Draws, "generator", lambda self, device: torch.Generator().manual_seed(7))
     rows = tumour_rows()
     encoder = encoder_of(ControlCandidate(encoder="ft-transformer"), rows.n_inputs, rows.source)
     weights, x = encoder.initial_weights(Draws(0)), rows.validation

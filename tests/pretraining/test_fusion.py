@@ -85,7 +85,7 @@ def test_nearest_rows_are_those_of_scikit_learn():
 def test_with_neighbours_a_positive_is_made_from_one_of_them():
     rows = tumour_rows()
     candidate = ContrastiveCandidate(augmentations=("DO",), corruption_rate=(0.1,), neighbours=3)
-    (views,) = Contrastive([candidate], rows, Draws(0)).batch(torch.arange(40), step=0)
+    (views,) = Contrastive([candidate], rows, Draws(0)).batch(torch.arange(40), Draws(0).on("cpu"))
     anchors, positives = views[0].chunk(2)
     could_come_from = ((positives[:, None] == rows.train) | (positives[:, None] == 0)).all(2)
     assert torch.equal(anchors, rows.train[:40]) and not could_come_from.diagonal().any()

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -51,7 +52,7 @@ def test_scores_are_those_of_the_returned_encoder_on_the_validation_rows(method)
     weights, outcomes = pretrain(PACKS[method], rows, seed=1, max_steps=4)
     encoder = encoder_of(PACKS[method][0], rows.n_inputs)
     clean = encoder(weights, rows.validation)
-    shared = torch.stack([alignment(clean, encoder(weights, each)) for each in shared_positives(rows, Draws(1))])
+    shared = torch.stack([alignment(clean, encoder(weights, each)) for _, each in shared_positives(rows, Draws(1))])
     assert [each.scores.uniformity for each in outcomes] == pytest.approx(uniformity(clean).tolist())
     assert [each.scores.shared_alignment for each in outcomes] == pytest.approx(shared.mean(0).tolist())
     assert outcomes[0].steps == (0 if method == "control" else 4)
@@ -79,6 +80,9 @@ def test_bfloat16_stays_close_to_float32(method):
         for precision in ("float32", "bfloat16")
     )
     assert [each.scores.uniformity for each in rough] == pytest.approx([each.scores.uniformity for each in exact], 0.02)
+    # bfloat16 keeps 8 bits, so its rounding moves a loss by far more than float32's does.
+    gaps = np.abs(np.subtract(rough[0].loss_curve, exact[0].loss_curve))
+    assert method == "control" or 1e-5 < gaps.max() < 0.05
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -10,11 +10,12 @@ from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.masks import draw_noise, kept_weights
 from raysearch.pretraining.methods.contrastive import PAPER_RATES, Contrastive, ContrastiveCandidate
 from raysearch.pretraining.methods.stab import Stab, StabCandidate
-from raysearch.pretraining.trainer import Schedule, epochs, train
-from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network
+from raysearch.pretraining.schedule import Schedule
+from raysearch.pretraining.trainer import train
+from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network, plain_steps
 from tests.samples import tumour_rows
 
-CPU, SMALL = torch.device("cpu"), {"width": 16, "batch_size": 32}
+SMALL = {"width": 16, "batch_size": 32}
 SCHEDULE = Schedule(max_steps=7, patience=None, batch_size=32, learning_rate=1e-3, precision="float32")
 
 
@@ -25,8 +26,8 @@ def check_against_plain_training(method, plain_loss):
         encoder = plain_network(initial, "encoder", model, linear_output=False)
         head = plain_network(initial, "head", model, linear_output=True)
         optimiser, losses = torch.optim.Adam([*encoder.parameters(), *head.parameters()], lr=1e-3), []
-        for step, batch_rows in (batch for epoch in epochs(70, SCHEDULE, method.draws, CPU) for batch in epoch):
-            loss = plain_loss(candidate, encoder, head, batch_rows, method.draws.of("step", step))
+        for batch_rows, draws in plain_steps(method, SCHEDULE):
+            loss = plain_loss(candidate, encoder, head, batch_rows, draws)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -52,8 +53,8 @@ def test_each_contrastive_model_of_a_pack_equals_plain_torch(batch_norm):
     check_against_plain_training(Contrastive(candidates, rows, Draws(3)), loss)
 
 
-def masked_layer(mask, linear, x, drop, generator):
-    noise = draw_noise(mask, len(x), linear.in_features, linear.out_features, generator)
+def masked_layer(mask, linear, x, drop, draws):
+    noise = draw_noise(mask, len(x), linear.in_features, linear.out_features, draws)
     if mask == "dropconnect":
         (kept,) = kept_weights(noise, linear.in_features, torch.tensor([drop], dtype=x.dtype))
         masked = (row @ (own * linear.weight.T) for row, own in zip(x, kept, strict=True))
@@ -68,18 +69,17 @@ def test_each_stab_model_of_a_pack_equals_plain_torch(mask):
     rows = tumour_rows(torch.float64)
     rates = [((0.05,), (0.2,)), ((0.1, 0.2, 0.3, 0.4), (0.3,))]
 
-    def view(candidate, encoder, x, number, generator):
+    def view(candidate, encoder, x, number, draws):
         layer, drops = 0, candidate.drop_rates[number] * 4
         for module in encoder:
             if isinstance(module, nn.Linear):
-                x, layer = masked_layer(mask, module, x, drops[layer], generator), layer + 1
+                x, layer = masked_layer(mask, module, x, drops[layer], draws.of(4 * number + layer)), layer + 1
             else:
                 x = module(x)
         return x
 
     def loss(candidate, encoder, head, batch_rows, draws):
-        generator = draws.on(CPU)
-        z1, z2 = (view(candidate, encoder, rows.train[batch_rows], number, generator) for number in (0, 1))
+        z1, z2 = (view(candidate, encoder, rows.train[batch_rows], number, draws) for number in (0, 1))
         return -(F.cosine_similarity(head(z1), z2.detach()) + F.cosine_similarity(head(z2), z1.detach())).mean() / 2
 
     candidates = [StabCandidate(drop_rates=each, mask=mask, **SMALL) for each in rates]
@@ -95,8 +95,8 @@ class Scripted:
     sizes: list
     n_rows = 2
 
-    def batch(self, batch_rows, step):
-        return step
+    def batch(self, batch_rows, draws):
+        return draws.step
 
     def loss(self, weights, step):
         self.sizes.append(len(weights["w"]))
@@ -109,12 +109,9 @@ class Scripted:
         return Scripted(self.best[positions], self.broken_after[positions], self.sizes)
 
 
-@pytest.mark.parametrize(
-    ("compiled", "sizes"), [(False, [4, 4, 4, 3, 2, 2, 2, 1, 1]), (True, [4, 4, 4, 4, 2, 2, 2, 1, 1])]
-)
-def test_each_model_stops_on_its_own_keeps_its_best_weights_and_leaves_the_pack(compiled, sizes):
+def test_each_model_stops_on_its_own_keeps_its_best_weights_and_leaves_the_pack():
     objective = Scripted(torch.tensor([5.0, 2, 99, 99]), torch.tensor([99, 99, 2, 99]), [])
-    schedule = replace(SCHEDULE, max_steps=9, patience=2, learning_rate=1.0, compiled=compiled)
+    schedule = replace(SCHEDULE, max_steps=9, patience=2, learning_rate=1.0)
     kept, histories = train(objective, {"w": torch.zeros(4)}, schedule, Draws(0))
     assert kept["w"].tolist() == pytest.approx([5, 2, 2, 9], abs=1e-4)
     assert [(len(each.losses), each.kept_step, each.diverged) for each in histories] == [
@@ -123,13 +120,16 @@ def test_each_model_stops_on_its_own_keeps_its_best_weights_and_leaves_the_pack(
         (3, 2, True),
         (9, 9, False),
     ]
-    assert objective.sizes == sizes
+    assert objective.sizes == [4, 4, 4, 3, 2, 2, 2, 1, 1]
 
 
 @pytest.mark.parametrize(("n_rows", "sizes"), [(70, [32, 32, 6]), (65, [32, 32]), (20, [20])])
 def test_epochs_shuffle_afresh_and_leave_out_a_last_batch_of_one(n_rows, sizes):
-    first, second, *rest = epochs(n_rows, SCHEDULE, Draws(0), CPU)
-    assert [len(rows) for _, rows in first] == sizes
-    assert len(torch.cat([rows for _, rows in first]).unique()) == sum(sizes)
-    assert not torch.equal(first[0][1], second[0][1])
-    assert [step for epoch in (first, second, *rest) for step, _ in epoch] == list(range(7))
+    objective, batches = Scripted(torch.zeros(1), torch.tensor([99]), []), []
+    objective.n_rows, objective.batch = n_rows, lambda rows, draws: batches.append((int(draws.step), rows)) or 0
+    train(objective, {"w": torch.zeros(1)}, SCHEDULE, Draws(0))
+    steps, rows = zip(*batches, strict=True)
+    assert [len(each) for each in rows] == (7 * sizes)[:7]
+    assert len(torch.cat(rows[: len(sizes)]).unique()) == sum(sizes)
+    assert not torch.equal(rows[0], rows[len(sizes)])
+    assert steps == tuple(range(7))

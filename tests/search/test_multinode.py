@@ -27,7 +27,7 @@ from ray.experimental.internal_kv import _internal_kv_get
 from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.runs.folder import RunFolder
-from raysearch.search import capacity, scaling, tuning
+from raysearch.search import capacity, placement, scaling, tuning
 from raysearch.search.capacity import Node
 from raysearch.search.devices import CUDA_CONTEXT_BYTES
 from raysearch.search.dispatch import Dispatcher, Search
@@ -326,7 +326,16 @@ def test_a_cuda_error_gets_a_new_process_and_any_other_fails_its_pack(one_worker
     assert [record.outcome.reason for record in run.folder.journal.latest().values()] == 2 * ["RuntimeError: a bug"]
 
 
-def test_a_process_that_dies_between_two_stages_does_not_stall_the_search(one_worker):
+def test_small_packs_share_a_trial_and_one_that_runs_out_of_memory_there_is_tried_alone(one_worker):
+    run = Run(one_worker, candidates([8, 9]) + candidates([10], n_each=2), share=1)
+    run.finish(largest=1)
+    assert sorted(len(start.keys) for start in run.workers.starts()) == [1, 1, 1, 1, 2, 2]
+    assert [start.thread.startswith("pack") for start in run.workers.starts()] == 3 * [True] + 3 * [False]
+    assert run.statuses() == {"ok": 4}
+
+
+def test_a_process_that_dies_between_two_stages_does_not_stall_the_search(one_worker, monkeypatch):
+    monkeypatch.setattr(placement, "MAX_STREAMS", 1)
     run = Run(one_worker, candidates([8, 9]), candidates([10]))
     first, _ = run.started(2)
     run.workers.release(first)
@@ -342,7 +351,7 @@ def test_a_pack_that_keeps_losing_its_trial_is_halved_and_then_failed(site, tmp_
     dispatcher = Dispatcher(searches(candidates([8], n_each=2)), folder)
     searcher = RuleSearcher(dispatcher, WORKLOADS, Placement(0, 1, 2**30, 1), mailbox, lambda: None)
     while searcher.suggest("trial") != searcher.FINISHED:
-        sizes.append(len(ray.cloudpickle.loads(ray.get(mailbox.read.remote("trial"))[0]).candidates))
+        sizes.append(len(ray.cloudpickle.loads(ray.get(mailbox.read.remote("trial"))[0])[0].candidates))
         searcher.settle("trial", "its process died")
     assert sizes == [2] * MAX_ATTEMPTS + [1] * 2 * MAX_ATTEMPTS
     assert set(folder.results()["reason"]) == {f"its trial was lost {MAX_ATTEMPTS} times (its process died)"}

@@ -4,11 +4,14 @@ import torch
 
 from raysearch.errors import InputError
 from raysearch.pretraining.memory import model_bytes, table_bytes
+from raysearch.runs.folder import RunFolder
 from raysearch.search import devices
 from raysearch.search.capacity import Node
+from raysearch.search.dispatch import Dispatcher, Search
 from raysearch.search.placement import CPU_PACK, place
+from raysearch.search.rules import Exhaustive
 from raysearch.search.running import Compute
-from raysearch.search.spaces import load_space
+from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import Pack
 from raysearch.tables.matrix import Matrix
 
@@ -41,7 +44,7 @@ def test_on_cpus_each_core_takes_a_small_pack(nodes, share, slots):
 
 def test_the_share_grows_with_the_table_and_shrinks_with_the_card():
     assert [on_cards(24, matrix(n_rows)).gpus for n_rows in (1000, 30_000, 100_000)] == [0.25, 0.5, 1]
-    assert [on_cards(gib, matrix()).gpus for gib in (4, 8, 24)] == [1, 0.5, 0.25]
+    assert [on_cards(gib, matrix()).gpus for gib in (4, 10, 24)] == [1, 0.5, 0.25]
 
 
 @pytest.mark.parametrize("share", [None, 0.2, 1 / 3, 1])
@@ -118,3 +121,30 @@ def test_a_real_failure_to_allocate_is_recognised():
 def test_errors_are_told_apart(message, out_of_memory, spoils):
     error = RuntimeError(message)
     assert (devices.is_out_of_memory(error), devices.spoils_process(error)) == (out_of_memory, spoils)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "n_rows", "sizes", "trials"),
+    [
+        ([HEAD], 1000, [7] * 3, [[7]] * 3),
+        ([WORKER], 1000, [7] * 10, [[7] * 8, [7] * 2]),
+        ([WORKER], 1000, [84, 10, 1, 7, 4], [[84, 10, 1], [7, 4]]),
+        ([WORKER], 400_000, [4] * 3, [[4]] * 3),
+        ([WORKER] * 2, 1000, [7] * 6, [[7] * 3, [7] * 2, [7]]),
+    ],
+    ids=["CPUs", "streams", "models", "memory", "two cards"],
+)
+def test_small_packs_share_a_trial_within_its_limits(nodes, n_rows, sizes, trials, tmp_path):
+    table = matrix(n_rows)
+    placement = place(PAPER, [table] * 99, nodes, lambda: 40 * GIB, 0.25 if nodes[0].gpus else None)
+    searches = [Search("", Exhaustive(Space("", PAPER[:size])), "t", (seed,)) for seed, size in enumerate(sizes)]
+    dispatcher = Dispatcher(searches, RunFolder(tmp_path))
+
+    def next_sizes():
+        packs = dispatcher.next_packs(
+            lambda request: placement.n_pieces(request.candidates, table),
+            lambda packs, n_queued: placement.share_a_trial([(pack.candidates, table) for pack in packs], n_queued),
+        )
+        return [len(pack.candidates) for pack in packs]
+
+    assert list(iter(next_sizes, [])) == trials

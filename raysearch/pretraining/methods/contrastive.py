@@ -1,26 +1,26 @@
 """SCARF-style contrastive pretraining: a clean row against a corrupted copy of itself."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from raysearch.pretraining.augmentations import AUGMENTATIONS, Augmentation, Corruption
+from raysearch.pretraining.augmentations import AUGMENTATIONS, Augmentation, Corruption, masked_count
 from raysearch.pretraining.candidates import Candidate, Count, Positive
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.draws import DeviceDraws, Draws
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.neighbours import MAX_ROWS, nearest_rows
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.rows import Rows, send
-from raysearch.pretraining.trainer import Batch, steps_per_epoch
+from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.stepper import Batch
 
 PAPER_RATES = (0.2, 0.4, 0.6, 0.8)
 VALIDATION_POSITIVES = 10
 
+T = TypeVar("T")
 Rate = Annotated[float, Field(gt=0, le=1, strict=True)]
 # In one order and without repeats, so that GN+JM is JM+GN and GN+GN is GN.
 Augmentations = Annotated[
@@ -66,12 +66,30 @@ class ContrastiveCandidate(Candidate):
         return "random" if rates == PAPER_RATES else "|".join(f"{rate:g}" for rate in rates)
 
 
+class _Choices(Generic[T]):
+    """Each model's list of options, held on the device so that a coin can choose among them there."""
+
+    def __init__(self, lists: Sequence[Sequence[T]], device: torch.device) -> None:
+        self.distinct = list(dict.fromkeys(option for options in lists for option in options))
+        longest = max(map(len, lists))
+        table = [[self.distinct.index(options[place % len(options)]) for place in range(longest)] for options in lists]
+        self._table = torch.tensor(table, device=device)
+        self._lengths = torch.tensor([[len(options)] for options in lists], device=device)
+
+    def chosen(self, draws: DeviceDraws) -> Tensor:
+        """Return each model's choice, as a position in `distinct`. One coin serves all models."""
+        if self._table.shape[1] == 1:
+            return self._table[:, 0]
+        return self._table.gather(1, (draws.uniform(1) * self._lengths).long())[:, 0]
+
+
 class Contrastive(Method[ContrastiveCandidate]):
     candidate_type = ContrastiveCandidate
 
     def __init__(self, candidates: Sequence[ContrastiveCandidate], rows: Rows, draws: Draws) -> None:
         super().__init__(candidates, rows, draws)
-        self._temperature = rows.train.new_tensor([candidate.temperature for candidate in candidates])
+        self._tabulate_settings()
+        self._kept_positives: list[Tensor] = []
         if self.settings.neighbours:
             self._nearest = nearest_rows(rows.train[: self.n_rows], self.settings.neighbours)
 
@@ -80,25 +98,20 @@ class Contrastive(Method[ContrastiveCandidate]):
         # Training rows are shuffled, so the first ones are a fair sample.
         return min(super().n_rows, MAX_ROWS) if self.settings.neighbours else super().n_rows
 
-    @staticmethod
-    def stopping(candidate: ContrastiveCandidate, n_rows: int) -> tuple[int, int]:
-        return candidate.max_epochs * steps_per_epoch(n_rows, candidate.batch_size), candidate.patience
-
-    def positives(self, batch: Tensor, draws: Draws, own_rows: Tensor | None = None) -> Tensor:
-        """(models, rows, inputs): one iteration's corrupted copies of (rows, inputs)."""
-        coin, rate_coin = draws.of("coins").on_host().random(2)
+    def positives(self, batch: Tensor, draws: DeviceDraws, own_rows: Tensor | None = None) -> Tensor:
+        """Return one step's corrupted copies of (rows, inputs), as (models, rows, inputs)."""
         corruption = Corruption(batch, self.rows, draws, own_rows, self.settings.max_mixup_weight)
-        return corruption.apply(
-            [each.augmentations[int(coin * len(each.augmentations))] for each in self.candidates],
-            [each.corruption_rate[int(rate_coin * len(each.corruption_rate))] for each in self.candidates],
-        )
+        # Few distinct masks and corruptions serve many models, in a number of kernels that does not grow with them.
+        corrupted = torch.stack([corruption.of_every_cell(name) for name in self._augmentations.distinct])
+        masks = corruption.masks(self._masked_counts).index_select(0, self._rates.chosen(draws.of("rate")))
+        # With weights of 0 and 1 this is exact, and on a CPU several times as fast as `where`.
+        return batch.lerp(corrupted.index_select(0, self._augmentations.chosen(draws.of("augmentation"))), masks)
 
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
-        draws, origins = self.draws.of("step", step), batch_rows
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+        origins = batch_rows
         clean = originals = self.rows.train[batch_rows]
         if self.settings.neighbours:
-            chosen = draws.of("neighbour").on_host().integers(self._nearest.shape[1], size=len(clean))
-            origins = self._nearest[batch_rows, send(chosen, clean.device)]
+            origins = self._nearest[batch_rows, draws.of("neighbour").integers(self._nearest.shape[1], len(clean))]
             originals = self.rows.train[origins]
         positives = self.positives(originals, draws, origins)
         return [torch.cat([clean.expand_as(positives), positives], dim=1)]
@@ -108,8 +121,11 @@ class Contrastive(Method[ContrastiveCandidate]):
         return self._info_nce(projected, self._temperature)
 
     def validation_loss(self, weights: Weights) -> Tensor:
+        batches = self.rows.validation.split(self.settings.batch_size)
+        if not self._kept_positives:
+            self._kept_positives = [torch.stack(list(self._copies(number)), dim=1) for number in range(len(batches))]
         total = torch.zeros_like(self._temperature)
-        for clean, copies in self._validation:
+        for clean, copies in zip(batches, self._kept_positives, strict=True):
             anchor = self.head(weights, self.encoder(weights, clean))
             # A GPU wants few large kernels, and a CPU wants what its cache holds.
             for some in copies.split(VALIDATION_POSITIVES if copies.is_cuda else 2, dim=1):
@@ -120,25 +136,30 @@ class Contrastive(Method[ContrastiveCandidate]):
         return total / (len(self.rows.validation) * VALIDATION_POSITIVES)
 
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
-        for clean, copies in self._validation:
+        for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
             anchor = self.encoder(weights, clean)
-            for positives in copies.unbind(1):
+            for positives in self._kept_positives[number].unbind(1) if self._kept_positives else self._copies(number):
                 yield anchor, self.encoder(weights, positives)
 
     def of_models(self, positions: list[int]) -> Self:
         smaller = super().of_models(positions)
-        smaller._temperature = self._temperature[positions]
-        smaller._validation = [(clean, copies[positions]) for clean, copies in self._validation]
+        smaller._tabulate_settings()
+        smaller._kept_positives = [copies[positions] for copies in self._kept_positives]
         return smaller
 
-    @cached_property
-    def _validation(self) -> list[tuple[Tensor, Tensor]]:
-        """Each batch of validation rows, with its fixed positives as (models, copies, rows, inputs)."""
-        batches = []
-        for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
-            draws = [self.draws.of("validation", number, copy) for copy in range(VALIDATION_POSITIVES)]
-            batches.append((clean, torch.stack([self.positives(clean, each) for each in draws], dim=1)))
-        return batches
+    def _tabulate_settings(self) -> None:
+        train = self.rows.train
+        self._temperature = train.new_tensor([each.temperature for each in self.candidates])
+        self._augmentations = _Choices([each.augmentations for each in self.candidates], train.device)
+        self._rates = _Choices([each.corruption_rate for each in self.candidates], train.device)
+        counts = [masked_count(rate, self.rows.n_columns) for rate in self._rates.distinct]
+        self._masked_counts = torch.tensor(counts, device=train.device)
+
+    def _copies(self, number: int) -> Iterator[Tensor]:
+        """Yield the fixed positives of one batch of validation rows. Only early stopping keeps them in memory."""
+        clean = self.rows.validation.split(self.settings.batch_size)[number]
+        for copy in range(VALIDATION_POSITIVES):
+            yield self.positives(clean, self.draws.of("validation", number, copy).on(clean.device))
 
     def _info_nce(self, views: Tensor, temperature: Tensor) -> Tensor:
         return info_nce(views, temperature, both_views=self.settings.negatives == "both_views")

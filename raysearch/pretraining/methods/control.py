@@ -6,9 +6,10 @@ from typing import Literal
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate
+from raysearch.pretraining.draws import DeviceDraws
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.trainer import Batch
+from raysearch.pretraining.stepper import Batch
 
 
 class ControlCandidate(Candidate):
@@ -22,7 +23,7 @@ class Control(Method[ControlCandidate]):
     def stopping(candidate: ControlCandidate, n_rows: int) -> tuple[int, None]:
         return 0, None
 
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
         raise AssertionError("a control takes no steps")
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:

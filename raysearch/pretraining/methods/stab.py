@@ -10,12 +10,15 @@ from pydantic import AfterValidator, Field, ValidationInfo
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate, Count
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.draws import DeviceDraws, Draws
 from raysearch.pretraining.masks import MASKS, Mask, draw_noise
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Mlp, Weights
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import Batch
+from raysearch.pretraining.stepper import Batch
+
+# Each pass writes and reads a mask of the weights for every row, several times over.
+_EXACT_MASK_COST = 100
 
 
 def _one_rate_or_one_a_layer(rates: tuple[float, ...], info: ValidationInfo) -> tuple[float, ...]:
@@ -83,8 +86,13 @@ class Stab(Method[StabCandidate]):
         # The loss is lowest at collapse, so it cannot say when to stop.
         return candidate.training_steps, None
 
-    def batch(self, batch_rows: Tensor, step: int) -> Batch:
-        return self._with_noise(self.rows.train[batch_rows], self.draws.of("step", step))
+    @property
+    def relative_cost(self) -> float:
+        cost = super().relative_cost
+        return cost * _EXACT_MASK_COST if self.settings.mask == "dropconnect" else cost
+
+    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+        return self._with_noise(self.rows.train[batch_rows], draws)
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         views = [self._view(weights, batch, view, training=True) for view in (0, 1)]
@@ -93,7 +101,7 @@ class Stab(Method[StabCandidate]):
 
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
         for number, rows in enumerate(self.rows.validation.split(self.settings.batch_size)):
-            batch = self._with_noise(rows, self.draws.of("validation", number))
+            batch = self._with_noise(rows, self.draws.of("validation", number).on(rows.device))
             yield self._view(weights, batch, 0), self._view(weights, batch, 1)
 
     def of_models(self, positions: list[int]) -> Self:
@@ -101,13 +109,10 @@ class Stab(Method[StabCandidate]):
         smaller._rates = self._rates[positions]
         return smaller
 
-    def _with_noise(self, rows: Tensor, draws: Draws) -> Batch:
-        """The rows, then the noise of each layer of the first view, then of the second."""
-        generator, layers = draws.on(rows.device), 2 * list(pairwise(self.encoder.sizes))
-        return [
-            rows,
-            *(draw_noise(self.settings.mask, len(rows), *sizes, generator).to(rows.device) for sizes in layers),
-        ]
+    def _with_noise(self, rows: Tensor, draws: DeviceDraws) -> Batch:
+        """Return the rows, then the noise of each layer of the first view, then of the second."""
+        layers = enumerate(2 * list(pairwise(self.encoder.sizes)))
+        return [rows, *(draw_noise(self.settings.mask, len(rows), *sizes, draws.of(layer)) for layer, sizes in layers)]
 
     def _view(self, weights: Weights, batch: Batch, view: int, *, training: bool = False) -> Tensor:
         def masked_linear(layer: int, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.networks import Encoder, Mlp, Weights
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import Batch
+from raysearch.pretraining.stepper import Batch
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from raysearch.pretraining.denoising import Denoising, DenoisingCandidate
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.networks import Mlp, Weights
 from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.trainer import Batch
+from raysearch.pretraining.stepper import Batch
 
 
 class VimeCandidate(DenoisingCandidate):

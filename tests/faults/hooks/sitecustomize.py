@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import sys
+import threading
 import time
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -55,6 +56,7 @@ def report_start(pack, workload, device):
     start = {
         "keys": [candidate.key for candidate in pack.candidates],
         "pid": os.getpid(),
+        "thread": threading.current_thread().name,
         "node": context.get_node_id(),
         "device": device.type,
         "gpus": context.get_assigned_resources().get("GPU", 0),
