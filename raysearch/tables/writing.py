@@ -19,6 +19,7 @@ from raysearch.tables.names import listed
 logger = logging.getLogger(__name__)
 
 SUFFIXES = (".parquet", ".csv")
+_SIGNED_NUMBER_OR_DASH = r"^([-+][$€£]?[\d.,]*\d([eE][-+]?\d+)?( ?[%€])?|-inf|--?)$"
 WRITER_KEY = b"raysearch"
 
 
@@ -128,5 +129,5 @@ def _without_formulas(table: pa.Table, changed: Counter[str]) -> pa.Table:
 
 def escape_formulas(text: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would otherwise run."""
-    number = pc.match_substring_regex(text, r"^[-+]\d*[.,]?\d+([eE][-+]?\d+)?$")
+    number = pc.match_substring_regex(text, _SIGNED_NUMBER_OR_DASH)
     return pc.if_else(number, text, pc.replace_substring_regex(text, r"(?s)^(\s*[-=+@].*|[\t\r].*)$", r"'\1"))

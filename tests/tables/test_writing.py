@@ -35,7 +35,7 @@ def test_whole_number_ids_are_numbers_in_parquet(tmp_path, ids, expected, batch_
 
 
 def test_cells_changed_by_the_apostrophe_are_counted(tmp_path, caplog):
-    batch = pa.table({"id": ["=A1", "-5", None], "other": list("abc")})
+    batch = pa.table({"id": ["=A1", "-5", None], "other": ["-$1,200.50", "-", "-1,5 %"]})
     write_batches(iter([batch, batch]), tmp_path / "z.csv")
     assert "2 cells of 'id' got a leading apostrophe" in caplog.text
 
