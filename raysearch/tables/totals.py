@@ -52,7 +52,7 @@ def _numeric_columns(frame: pd.DataFrame, skip: set[str]) -> list[NDArray[np.flo
     positions = [position for position, label in enumerate(frame.columns) if fold(str(label)) not in skip]
     frame = frame.iloc[:, positions[:: len(positions) // _MOST_COLUMNS + 1]]
     is_long = len(frame) > 2 * _ROWS_AT_EACH_END
-    ends = frame.iloc[np.r_[:_ROWS_AT_EACH_END, -_ROWS_AT_EACH_END:0]] if is_long else frame
+    ends = frame.take(np.r_[:_ROWS_AT_EACH_END, -_ROWS_AT_EACH_END:0]) if is_long else frame
     cells = [to_cells(column) for _, column in ends.items()]
     decimal, columns = decimal_mark(cells), []
     for position, each in enumerate(cells):
