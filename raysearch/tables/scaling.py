@@ -20,7 +20,9 @@ _SAMPLE_ROWS, _KNOTS = 2_000, 257
 
 def sorted_cells(cells: Cells) -> Cells:
     """Sort each column, with its missing and infinite cells last, as NaN."""
-    return np.sort(np.where(np.isfinite(cells), cells, np.nan), axis=1)
+    ordered = np.where(np.isfinite(cells), cells, np.nan)
+    ordered.sort(axis=1)
+    return ordered
 
 
 def quantiles(ordered: Cells, levels: list[float]) -> Cells:
@@ -29,29 +31,35 @@ def quantiles(ordered: Cells, levels: list[float]) -> Cells:
     return np.take_along_axis(ordered, np.rint(last * np.array(levels)).astype(np.int64), axis=1)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def inlier_bounds(ordered: Cells) -> Cells:
     """Return (columns, 2): the lowest and highest value that a wide gap does not cut off from the rest.
 
     Only distinct values count, so a code is found whatever share of the cells it fills.
     """
-    return np.stack([-_highest_inlier(np.sort(-ordered, axis=1)), _highest_inlier(ordered)], axis=1)
+    bounds, gaps = quantiles(ordered, [0.0, 1.0]), np.diff(ordered, axis=1, prepend=-np.inf)
+    is_new = gaps > 0
+    values, counts = ordered[is_new], is_new.sum(axis=1)
+    columns = np.flatnonzero(counts > 2)
+    ends, counts = np.cumsum(counts)[columns], counts[columns]
+    # Most columns have no gap that is wide even beside their middle third, and need no Python step.
+    third = np.maximum((counts - 1) // 3, 1)
+    middle = values[ends - 1 - third] - values[ends - counts + third]
+    suspect = np.fmax.reduce(gaps[:, 1:], axis=1, initial=0.0)[columns] > _CODE_GAP * middle
+    for column, end, count in zip(columns[suspect], ends[suspect], counts[suspect], strict=True):
+        distinct = values[end - count : end]
+        bounds[column] = -_highest_inlier(-distinct[::-1]), _highest_inlier(distinct)
+    return bounds
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def _highest_inlier(ordered: Cells) -> Cells:
-    highest = quantiles(ordered, [1.0])[:, 0]
-    if ordered.shape[1] < 3:
-        return highest
-    gaps = np.diff(ordered, axis=1)
-    rank = np.cumsum(gaps > 0, axis=1)  # among the distinct values, of the one above each gap
-    third = rank[:, -1:] // 3
-    spans = ordered[:, :-1] - np.take_along_axis(ordered, (rank <= third).sum(axis=1, keepdims=True), axis=1)
-    wide = (rank > rank[:, -1:] - np.maximum(third, 1)) & (spans > 0) & (gaps > _CODE_GAP * spans)
-    for column, row in np.argwhere(wide)[::-1]:
-        is_code = _CODE.fullmatch(f"{ordered[column, row + 1]:.15g}")
-        if is_code or gaps[column, row] > _OUTLIER_GAP * spans[column, row]:
-            highest[column] = ordered[column, row]
-    return highest
+def _highest_inlier(distinct: Cells) -> float:
+    third = (len(distinct) - 1) // 3
+    top = distinct[-1 - max(third, 1) :]
+    gaps, spans = top[1:] - top[:-1], top[:-1] - distinct[third]
+    for place in np.flatnonzero(gaps > _CODE_GAP * spans):
+        if gaps[place] > _OUTLIER_GAP * spans[place] or _CODE.fullmatch(f"{top[place + 1]:.15g}"):
+            return float(top[place])
+    return float(distinct[-1])
 
 
 def moments(cells: Cells) -> tuple[Cells, Cells]:
@@ -87,13 +95,14 @@ def compressed_z_scores(cells: Cells, mean: Cells, scale: Cells, bounds: Cells) 
     return inside + np.sign(scores - inside) * np.log1p(np.log1p(np.abs(scores - inside)))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def lost_to_rounding(ordered: Cells, mean: Cells, scale: Cells) -> NDArray[np.bool_]:
     """Whether float32 z-scores would merge over a tenth of a column's distinct values, as they do with p-values."""
     sample = ordered[:, :: ordered.shape[1] // _SAMPLE_ROWS + 1]
     scores = z_scores(sample, mean, scale, np.full(len(sample), np.inf))
     distinct = sample[:, 1:] > sample[:, :-1]
     # With a margin, since the later steps round again.
-    merged = (distinct & np.isclose(scores[:, 1:], scores[:, :-1], rtol=1e-6, atol=1e-6)).sum(axis=1)
+    merged = (distinct & (np.diff(scores, axis=1) <= 1e-6 * (1 + np.abs(scores[:, 1:])))).sum(axis=1)
     # A few pairs such as 0.3 and 0.1 + 0.2 are better merged.
     return merged > np.maximum(10, distinct.sum(axis=1) / 10)
 
