@@ -202,7 +202,8 @@ def _refuse_rows_of_words(plan: ColumnPlan, table: str) -> None:
             names = [column.name for column in quantities if row in column.stray_rows]
             raise InputError(
                 f"in {table}, the first row under the header holds words where other rows hold numbers "
-                f"({listed(names)}). If it gives units or more names, keep one header row, or pass --header."
+                f"({listed(names)}). If it gives units or more names, leave only one header row, "
+                "or name the row of names with --header."
             )
 
 

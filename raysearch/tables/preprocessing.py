@@ -19,7 +19,7 @@ from raysearch.tables.columns import ColumnPlan
 from raysearch.tables.cycles import cycles_in
 from raysearch.tables.drift import Drift, Profile
 from raysearch.tables.features import Feature, HashedText, OneHot, Scaled, is_often_missing
-from raysearch.tables.names import are_positions, distinct_names, listed, locate
+from raysearch.tables.names import are_positions, distinct_names, locate
 from raysearch.tables.notation import Notation, decide_notation, read_quantities
 from raysearch.tables.scaling import (
     Cells,
@@ -206,14 +206,6 @@ class Preprocessor:
             indices, features = map(list, zip(*scaled[start : start + step], strict=True))
             columns = frame.iloc[:, [positions[index] for index in indices]]
             yield indices, features, read_quantities(columns, features, self.notation, table=table, unknown=unknown)
-
-
-def describe_unknown(unknown: Counter[str], table: str) -> str:
-    cells = f"{unknown.total():,} cell{'s' * (unknown.total() > 1)}"
-    return (
-        f"{table} holds values that the encoder does not know, read as missing or as no category: "
-        f"{cells} in {listed([name for name, _ in unknown.most_common()])}."
-    )
 
 
 def _fit_column(column: Column, position: int, frame: pd.DataFrame, *, verbatim: bool) -> tuple[Feature, Profile]:
