@@ -1,5 +1,6 @@
 """The program. Commands import their heavy modules when they run, so that --help is quick."""
 
+import io
 import sys
 
 import typer
@@ -35,6 +36,8 @@ def _start() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # On Windows, redirected output cannot hold every column's name.
     try:
         app(prog_name="raysearch")
     except RaysearchError as error:

@@ -1,6 +1,5 @@
 """Sending the command being run to a cluster's head."""
 
-import io
 import os
 import shlex
 import sys
@@ -23,8 +22,6 @@ def run_remotely(cluster_file: Path, context: typer.Context, inputs: Mapping[str
     from raysearch.search.cluster.head import Head
     from raysearch.search.cluster.remote_run import Command, run_on_head
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # The head prints UTF-8, which a pipe on Windows cannot always take.
     command = Command(partial(arguments_of, context), inputs, output, command_line(), dry_run=context.params["dry_run"])
     return run_on_head(Head(cluster_file), command)
 

@@ -58,7 +58,7 @@ def _flagged_columns(frame: pd.DataFrame) -> list[str]:
     """Return the columns that the flags name. Some uploaders put several in one flag, with commas and quotes."""
     names = set(frame.attrs["flagged"])
     names |= {part.strip(" \"'") for flag in names if flag not in frame for part in flag.split(",")}
-    return [column for column in frame if column in names and column != frame.attrs["target"]]
+    return [column for column in frame.columns if column in names and column != frame.attrs["target"]]
 
 
 def find_intact(folder: Path, data_id: int) -> Path | None:

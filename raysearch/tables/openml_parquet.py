@@ -21,7 +21,7 @@ def read_parquet(path: Path, columns: Mapping[str, list[str] | None], optional: 
         with path.open("rb") as file:
             frame = pd.read_parquet(file).reset_index(drop=True)
         # OpenML publishes no checksum for Parquet.
-        if differing := (set(frame) ^ set(columns)) - set(optional):
+        if differing := (set(frame.columns) ^ set(columns)) - set(optional):
             raise UnreadableParquet(f"it differs from OpenML's list of columns in {min(differing)!r}")
         return pd.DataFrame({name: _typed(frame[name], columns[name]) for name in columns if name in frame})
     except (pa.ArrowException, OSError, ValueError, TypeError) as error:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -87,3 +90,9 @@ def test_the_options_of_select_carry_over_to_its_own_table_alone(run, monkeypatc
     Path("t.xlsx").rename("other.xlsx")
     assert "Wrote 35 rows" in run("other.xlsx", "-o", "z.csv").output
     assert "--sheet second" in warned[0]
+
+
+def test_output_redirected_on_windows_survives_a_name_that_its_code_page_lacks(tmp_path):
+    people().rename(columns={"age": "年齢"}).to_csv(tmp_path / "t.csv", index=False)
+    command = [sys.executable, "-m", "raysearch", "inspect", tmp_path / "t.csv"]
+    assert b"??" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})

@@ -23,7 +23,7 @@ from raysearch.search.cluster.archives import unpack
 
 # Sets our messages apart from whatever a login shell prints.
 MARK = "@raysearch@"
-# These names, the verbs and their messages stay as they are, so that a run on an older head can still come home.
+# These names stay as they are, so that a job left on a head by an earlier version can still be collected.
 REQUEST, RUN, INPUTS, ARCHIVE = "request.json", "run", "inputs", "parcel.tar"
 JOURNAL = "journal.jsonl"
 TYPED = "RAYSEARCH_COMMAND_LINE"
