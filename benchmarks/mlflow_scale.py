@@ -1,6 +1,6 @@
 """What MLflow costs after a full `cc18`: python benchmarks/mlflow_scale.py EMPTY_DIRECTORY [TABLES]
 
-The scores are made up; the numbers of models, picks and curve points are a real study's. Every run goes through
+The scores are made up, for 95 models a split with the picks of the study's five searchers. Every run goes through
 `sync`, as after a remote run. `mlflow ui` in the directory then shows the study.
 """
 
