@@ -1,7 +1,6 @@
 """`evaluate`."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -34,11 +33,11 @@ def evaluate(
     """Cross-validate the embedding beside the raw features on a labelled column, and say which to use."""
     from rich.console import Console
 
-    from raysearch.cli.terminal import show_messages
+    from raysearch.cli.terminal import keep_messages_off_stdout
     from raysearch.workflows.evaluate import evaluate as evaluate_table
 
     if as_json:
-        show_messages(partial(typer.echo, err=True))  # standard output holds the JSON alone
+        keep_messages_off_stdout()
     reading = files.reading_after_select(run, table, reading)
     with Console(stderr=True).status("Cross-validating"):
         found = evaluate_table(

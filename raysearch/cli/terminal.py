@@ -26,24 +26,31 @@ def say(message: str) -> None:
 
 
 class _Messages(logging.Handler):
-    def __init__(self, show: Callable[[str], None]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._show = show
+        self.show: Callable[[str], None] = say
         self._about_tables: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         message = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
         if message not in self._about_tables:
-            self._show(message)
+            self.show(message)
         if record.name.startswith("raysearch.tables."):  # a command may pass over one file several times
             self._about_tables.add(message)
 
 
-def show_messages(show: Callable[[str], None] = say) -> None:
+def show_messages() -> None:
     console()
     logger = logging.getLogger("raysearch")
-    logger.handlers, logger.propagate = [_Messages(show)], False
+    logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)
+
+
+def keep_messages_off_stdout() -> None:
+    """Send messages to standard error, for a command whose output a program will parse."""
+    for handler in logging.getLogger("raysearch").handlers:
+        if isinstance(handler, _Messages):
+            handler.show = lambda message: print(message, file=sys.stderr)
 
 
 def duration(seconds: float) -> str:
