@@ -15,7 +15,8 @@ def test_steps_go_under_their_search_with_their_model(store, tmp_path, monkeypat
     frame = tumours(40)
     folder, unlogged = selected(tmp_path / "run", frame), run_folder(tmp_path / "unlogged")
     store.log(folder)
-    model = ModelFolder(folder.path / "encoder", pyfunc.__name__, "predictor")
+    signature = mlflow.models.infer_signature(frame)
+    model = ModelFolder(folder.path / "encoder", pyfunc.__name__, "predictor", signature.to_dict())
     with logging_steps(folder.path, unlogged.path) as log_step:
         log_step(unlogged.path, "evaluate y", {}, {})
         log_step(folder.path, "evaluate y", {"--target": "y", "task": None}, {"auc": 0.75, "r2": None})
@@ -29,7 +30,8 @@ def test_steps_go_under_their_search_with_their_model(store, tmp_path, monkeypat
     assert step.data.params == {"run": "run", "target": "y"}
     assert store.run("train y with run").data.tags["predictor"] == uri
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store.uri)
-    assert mlflow.pyfunc.load_model(uri).predict(frame).shape == (40, 16)
+    loaded = mlflow.pyfunc.load_model(uri)
+    assert (loaded.predict(frame).shape, loaded.metadata.signature) == ((40, 16), signature)
     assert not [record for record in caplog.records if record.name.startswith("raysearch")]
 
 
