@@ -1,17 +1,19 @@
 """Label-free selection of self-supervised encoders for tables."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from raysearch.estimator import TabularEncoder
+    from raysearch.predictors import TabularClassifier, TabularRegressor
 
-__all__ = ["TabularEncoder"]
+__all__ = ["TabularClassifier", "TabularEncoder", "TabularRegressor"]
 
 
 def __getattr__(name: str) -> object:
     """On first use, since the command line and Ray's workers import this package and need no scikit-learn."""
-    if name == "TabularEncoder":
-        from raysearch.estimator import TabularEncoder
-
-        return TabularEncoder
+    if name in __all__:
+        return getattr(
+            import_module("raysearch.estimator" if name == "TabularEncoder" else "raysearch.predictors"), name
+        )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,25 +5,28 @@ import sys
 
 import typer
 
-from raysearch.cli import evaluate, select, studies, tables
+from raysearch.cli import demo, evaluate, prediction, report, select, studies, tables
 from raysearch.errors import RaysearchError
 
 app = typer.Typer(
-    help="Find a good self-supervised encoder for a table, without labels.",
+    help="Find a self-supervised encoder for a table without labels, and predict from a few.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 for command in (
-    select.demo,
+    demo.demo,
     tables.inspect,
     select.select,
     tables.embed,
+    prediction.suggest,
+    prediction.train,
+    prediction.predict,
     evaluate.evaluate,
     studies.cc18,
     studies.stab,
     studies.tcga,
-    studies.report,
+    report.report,
 ):
     app.command()(command)
 

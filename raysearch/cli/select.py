@@ -1,4 +1,4 @@
-"""`select` and `demo`."""
+"""`select`."""
 
 import shlex
 import time
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from raysearch.cli import files, tables, training
-from raysearch.cli.evaluate import evaluate
 from raysearch.cli.remote import command_line
 from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
@@ -73,47 +72,10 @@ def select(
         run=output,
     )
     plan.manifest.details["reading"] = reading.given()
-    _run(plan, output, compute, dry_run=dry_run, mlflow=not no_mlflow)
+    run_and_summarise(plan, output, compute, dry_run=dry_run, mlflow=not no_mlflow)
 
 
-def demo(
-    context: typer.Context,
-    output: training.Output = Path("runs/demo"),
-    max_steps: training.MaxSteps = None,
-    local: training.Local = False,
-    cluster: training.Cluster = None,
-    gpus_per_trial: training.GpusPerTrial = None,
-    dry_run: training.DryRun = False,
-    no_mlflow: training.NoMlflow = False,
-) -> None:
-    """Select an encoder for scikit-learn's bundled digits, embed them, and evaluate the embedding."""
-    compute = training.run_here_or_exit(context)
-
-    from sklearn.datasets import load_digits
-
-    from raysearch.cli.terminal import say
-    from raysearch.runs.files import write_atomically
-    from raysearch.tables.columns import ColumnChoices
-    from raysearch.workflows.embed import embed
-    from raysearch.workflows.select_plan import plan_select
-
-    digits = load_digits(as_frame=True).frame
-    plan = plan_select(
-        digits,
-        "digits",
-        ColumnChoices(ignore=("target",)),
-        max_steps=max_steps,
-        command_line=command_line(),
-    )
-    _run(plan, output, compute, dry_run=dry_run, mlflow=not no_mlflow)
-    table, embeddings = output / "digits.parquet", output / "embeddings.parquet"
-    write_atomically(table, digits.to_parquet())
-    say(f"Embedded the {embed(output, table, embeddings):,} rows of {table} into {embeddings}.")
-    say(f"\nNow with the labels: {shlex.join(['raysearch', 'evaluate', str(output), str(table)])} --target target")
-    evaluate(output, table, "target")
-
-
-def _run(plan: "SelectPlan", output: Path, compute: "Compute", *, dry_run: bool, mlflow: bool) -> None:
+def run_and_summarise(plan: "SelectPlan", output: Path, compute: "Compute", *, dry_run: bool, mlflow: bool) -> None:
     from raysearch.cli.terminal import progress_display, say
     from raysearch.runs.folder import RunFolder
     from raysearch.workflows.select import select as run_select
@@ -141,5 +103,6 @@ def _run(plan: "SelectPlan", output: Path, compute: "Compute", *, dry_run: bool,
         say(line)
     say("These scores use no labels, so they cannot show that the embedding beats the raw features.")
     say(f"The report is {output / 'report.html'}.")
+    say(f"Get rows to label with: raysearch suggest {shlex.quote(str(output))} TABLE --target COL -o labels.csv")
     say(f"Check it with: raysearch evaluate {shlex.quote(str(output))} TABLE --target COL")
     say(f"Use it with: raysearch embed {shlex.quote(str(output))} TABLE -o embeddings.parquet")

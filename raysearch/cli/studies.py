@@ -9,10 +9,10 @@ import typer
 
 from raysearch.cli import files, tables, training
 from raysearch.cli.remote import command_line
+from raysearch.cli.report import show_headline
 from raysearch.tables.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
-    from raysearch.runs.folder import RunFolder
     from raysearch.search.running import Compute
     from raysearch.workflows.plan import Plan
     from raysearch.workflows.study import Protocol
@@ -162,32 +162,4 @@ def _run(context: typer.Context, plan: "Plan", compute: "Compute") -> None:
         return
     with training.resumable(folder), progress_display(plan.n_models) as on_progress:
         run_study(plan, folder, compute, on_progress, mlflow=not given["no_mlflow"])
-    _show_headline(folder)
-
-
-def report(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
-    no_mlflow: training.NoMlflow = False,
-    all_models: Annotated[
-        bool, typer.Option("--all-models", help="Make every model of a large study an MLflow run, not only the picks.")
-    ] = False,
-) -> None:
-    """Rewrite a run's report.html, and log to MLflow whatever it lacks of the run."""
-    from raysearch.reporting.report import write_report
-    from raysearch.reporting.tracking import sync
-    from raysearch.runs.folder import RunFolder
-
-    folder = RunFolder(run)
-    folder.manifest()  # refuses what is no run folder, before the lock would make one
-    with folder.locked():
-        write_report(folder)
-        _show_headline(folder)
-        if not no_mlflow:
-            sync(folder, all_models=all_models)
-
-
-def _show_headline(folder: "RunFolder") -> None:
-    from raysearch.cli.terminal import say
-    from raysearch.reporting.report import headline
-
-    say("\n".join(["", *headline(folder), f"The report is {folder.path / 'report.html'}."]))
+    show_headline(folder)

@@ -1,5 +1,6 @@
-"""An embedding and its rivals, cross-validated on the same folds and the same labels."""
+"""Embeddings and their rivals, cross-validated on the same folds and the same labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,20 +9,21 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from raysearch.prediction import rivals
-from raysearch.prediction.folds import N_FOLDS, Interval, Rows, folds, label_counts, shuffled_evenly
+from raysearch.prediction.folds import (
+    LOPSIDED,
+    N_FOLDS,
+    Interval,
+    Rows,
+    folds,
+    label_counts,
+    shuffled_evenly,
+    strata_of,
+)
 from raysearch.prediction.rivals import Array, n_outputs
 
 Metric = Literal["accuracy", "roc_auc", "r2"]
 
-CONTENDERS = {
-    "embedding": "embedding + linear model",
-    "raw_linear": "raw features + linear model",
-    "raw_trees": "raw features + boosted trees",
-    "untrained": "untrained encoder + linear model",
-    "guess": "guessing",
-}
-# Above this share of one class, always naming it is so accurate that accuracy tells models apart poorly.
-_LOPSIDED = 0.8
+RAW = ("raw_linear", "raw_trees", "raw_extra_trees")
 MAX_REPEATS = 3
 # Rows x inputs x fitted functions that take about a minute.
 _WORK = 25_000_000
@@ -44,16 +46,38 @@ class Standing:
     def beats(self, contender: str, *rivals: str) -> bool:
         return all(self.lead(contender, rival).low > 0 for rival in rivals)
 
-    @property
-    def best_raw(self) -> str:
-        return max("raw_linear", "raw_trees", key=lambda contender: self.by_fold[contender].mean())
+    def best_of(self, *contenders: str) -> str:
+        return max(contenders, key=lambda contender: self.by_fold[contender].mean())
 
 
 @dataclass(frozen=True)
 class Comparison:
     metric: Metric
     n_repeats: int
+    runs: list[str]
     standings: list[Standing]  # fewest labels first
+
+    @property
+    def embeddings(self) -> dict[str, str]:
+        """Each run's name, by its embedding's key among the contenders."""
+        return {_numbered("embedding", position): run for position, run in enumerate(self.runs)}
+
+    @staticmethod
+    def control_of(embedding: str) -> str:
+        return embedding.replace("embedding", "untrained")
+
+    @property
+    def contenders(self) -> dict[str, str]:
+        """What each contender is, by its key."""
+        of = {key: f" of {run}" * (len(self.runs) > 1) for key, run in self.embeddings.items()}
+        return {
+            **{key: f"embedding{of[key]} + linear model" for key in of},
+            "raw_linear": "raw features + linear model",
+            "raw_trees": "raw features + boosted trees",
+            "raw_extra_trees": "raw features + extra trees",
+            **{self.control_of(key): f"untrained encoders{of[key]} + linear model" for key in of},
+            "guess": "guessing",
+        }
 
 
 def affordable_rows(n_inputs: int, n_classes: int) -> int:
@@ -67,24 +91,31 @@ def _work_per_row(n_inputs: int, n_classes: int) -> int:
 
 def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> Rows:
     """At most `n_rows` positions, or as many more as give every fold each class."""
-    order = shuffled_evenly(_strata(labels, n_classes), np.random.default_rng(seed), at_least=N_FOLDS)
+    order = shuffled_evenly(strata_of(labels, n_classes), np.random.default_rng(seed), at_least=N_FOLDS)
     return np.sort(order[: max(n_rows, N_FOLDS * n_classes)])
 
 
-def compare(embedding: Array, raw: Array, untrained: Array, labels: Array, n_classes: int, seed: int) -> Comparison:
-    """The first three are (rows, columns) of the same rows. `n_classes` is 0 in a regression."""
+def compare(
+    runs: Mapping[str, tuple[Array, Array]], raw: Array, labels: Array, n_classes: int, seed: int
+) -> Comparison:
+    """`runs` has each run's embedding and its untrained control. They and `raw` are (rows, columns) of the same rows.
+
+    `n_classes` is 0 in a regression.
+    """
     contenders = {
-        "embedding": (embedding, rivals.linear),
         "raw_linear": (raw, rivals.linear),
         "raw_trees": (raw, rivals.trees),
-        "untrained": (untrained, rivals.linear),
+        "raw_extra_trees": (raw, rivals.extra_trees),
         "guess": (raw[:, :0], rivals.guess),
     }
+    for position, (embedding, untrained) in enumerate(runs.values()):
+        contenders[_numbered("embedding", position)] = embedding, rivals.linear
+        contenders[_numbered("untrained", position)] = untrained, rivals.linear
     metric = _metric_for(labels, n_classes)
     # Repeats narrow the intervals, which small tables need and can afford.
     work = len(labels) * _work_per_row(raw.shape[1], n_classes)
     n_repeats = int(np.clip(_WORK // 5 // work, 1, MAX_REPEATS))
-    splits = list(folds(_strata(labels, n_classes), n_repeats, np.random.default_rng(seed)))
+    splits = list(folds(strata_of(labels, n_classes), n_repeats, np.random.default_rng(seed)))
 
     def score(contender: str, known: Rows, scored: Rows) -> float:
         features, learner = contenders[contender]
@@ -97,17 +128,17 @@ def compare(embedding: Array, raw: Array, untrained: Array, labels: Array, n_cla
             Standing(n, {name: np.array([score(name, rest[:n], out) for rest, out in splits]) for name in contenders})
             for n in label_counts(len(labels), n_classes)
         ]
-    return Comparison(metric, n_repeats, standings)
+    return Comparison(metric, n_repeats, list(runs), standings)
 
 
-def _strata(labels: Array, n_classes: int) -> Rows:
-    return labels if n_classes else np.zeros(len(labels), np.int64)
+def _numbered(key: str, position: int) -> str:
+    return f"{key}_{position + 1}" if position else key
 
 
 def _metric_for(labels: Array, n_classes: int) -> Metric:
     if not n_classes:
         return "r2"
-    return "roc_auc" if np.bincount(labels).max() > _LOPSIDED * len(labels) else "accuracy"
+    return "roc_auc" if np.bincount(labels).max() > LOPSIDED * len(labels) else "accuracy"
 
 
 def _measure(metric: Metric, predicted: Array, labels: Array, scored: Rows) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,13 @@ from scipy import stats
 Rows = NDArray[np.int64]
 
 N_FOLDS = 5
+# Above this share of one class, always naming it is so accurate that accuracy tells models apart poorly.
+LOPSIDED = 0.8
 _FEW_LABELS = 100
+
+
+def strata_of(labels: NDArray[Any], n_classes: int) -> Rows:
+    return labels if n_classes else np.zeros(len(labels), np.int64)
 
 
 def shuffled_evenly(strata: Rows, rng: np.random.Generator, *, at_least: int = 1) -> Rows:

@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.decomposition import KernelPCA
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -81,22 +86,34 @@ def max_tree_inputs(n_classes: int) -> int:
 
 
 def trees(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
-    """Gradient-boosted trees. With many classes they take fewer, longer steps, as a round grows a tree for each."""
+    """Gradient-boosted trees, on the columns that go best with the labels if there are too many."""
     if known.shape[1] > max_tree_inputs(n_classes):
         with warnings.catch_warnings(action="ignore"):  # about constant columns
             relevance = np.nan_to_num((f_classif if n_classes else f_regression)(known, labels)[0])
         kept = np.argsort(-relevance, kind="stable")[: max_tree_inputs(n_classes)]
         known, new = known[:, kept], new[:, kept]
+    model = boosting(len(known), known.shape[1], n_classes).fit(known, labels)
+    return model.predict_proba(new) if n_classes else model.predict(new)
+
+
+def boosting(n_rows: int, n_inputs: int, n_classes: int) -> Any:
+    """Return unfitted boosted trees. With many classes they take fewer, longer steps: a round grows a tree for each."""
     rounds = int(np.clip(500 // n_outputs(n_classes), 30, 100))
-    model = (HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor)(
+    return (HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor)(
         max_iter=rounds,
         learning_rate=10 / rounds,
         # The default of 20 rows a leaf would leave 100 labels almost no splits.
-        min_samples_leaf=int(np.clip(len(known) // 20, 2, 20)),
+        min_samples_leaf=int(np.clip(n_rows // 20, 2, 20)),
         l2_regularization=1.0,
         max_features=0.5,
-        max_bins=255 if known.shape[1] <= 100 else 63,
+        max_bins=255 if n_inputs <= 100 else 63,
         early_stopping=False,
         random_state=0,
-    ).fit(known, labels)
-    return model.predict_proba(new) if n_classes else model.predict(new)
+    )
+
+
+def extra_trees(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
+    """scikit-learn's extra trees at their defaults, except that a regression tries at most 100 columns a split."""
+    if n_classes:
+        return ExtraTreesClassifier(random_state=0).fit(known, labels).predict_proba(new)
+    return ExtraTreesRegressor(max_features=min(known.shape[1], 100), random_state=0).fit(known, labels).predict(new)

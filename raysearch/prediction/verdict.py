@@ -1,34 +1,48 @@
-"""What to use, in one sentence. The raw features need no encoder, so they win unless they are clearly beaten."""
+"""Recommend the contender with the best cross-validated score, and say how sure that is."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from raysearch.prediction.comparison import Comparison, Metric
+from raysearch.prediction.comparison import RAW, Comparison, Metric
 
 METRIC_NAMES: dict[Metric, str] = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "r2": "R\N{SUPERSCRIPT TWO}"}
-_RAW = {"raw_linear": "a linear model", "raw_trees": "boosted trees"}
+_RAW_MODELS = dict(zip(RAW, ("a linear model", "boosted trees", "extra trees"), strict=True))
+# A gap whose whole interval lies within this is a tie that more labels would not break.
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True)
 class Verdict:
     use: Literal["embedding", "raw", "neither"]
+    best: str  # the contender with the highest score
+    clear: bool  # whether the 95% interval of its lead over the other side lies above zero
     sentence: str
 
 
 def verdict_on(comparison: Comparison) -> Verdict:
-    """It rests on all the labels, since the user has them."""
+    """It rests on all the labels, since the user has them. An exact tie goes to the raw features."""
     *fewer, full = comparison.standings
-    labels = f"given {full.n_labels:,} labels"
-    if not any(full.beats(contender, "guess") for contender in ("embedding", *_RAW)):
-        return Verdict("neither", f"Neither the embedding nor the raw features clearly beat guessing, {labels}.")
+    embedding, raw = full.best_of(*comparison.embeddings), full.best_of(*RAW)
+    best, other = (embedding, raw) if full.lead(embedding, raw).mean > 0 else (raw, embedding)
+    ours = "the embedding" if len(comparison.runs) == 1 else f"the embedding of {comparison.embeddings[embedding]}"
+    names, labels = (
+        {embedding: ours, raw: f"the raw features with {_RAW_MODELS[raw]}"},
+        f"given {full.n_labels:,} labels",
+    )
+    if not any(full.beats(contender, "guess") for contender in (*comparison.embeddings, *RAW)):
+        hope = f" The best score is that of {names[best]}, but the labels are too few to tell it from chance."
+        sentence = f"Neither the embedding nor the raw features clearly beat guessing, {labels}."
+        return Verdict("neither", best, False, sentence + (hope if full.lead(best, "guess").mean > 0 else ""))
 
-    lead, model = full.lead("embedding", full.best_raw), _RAW[full.best_raw]
-    gap = f"{abs(lead.mean):.3f} in {METRIC_NAMES[comparison.metric]}"
-    if full.beats("embedding", *_RAW):
-        doubt = "" if full.beats("embedding", "untrained") else ", though it does not clearly beat an untrained encoder"
-        return Verdict("embedding", f"Use the embedding: {labels}, it beats the raw features by {gap}{doubt}.")
-
-    reason = f"the embedding is behind by {gap}" if lead.high < 0 else "the embedding is not clearly better"
-    helped = [standing.n_labels for standing in fewer if standing.beats("embedding", *_RAW)]
-    aside = f", though it wins with only {max(helped):,}" if helped else ""
-    return Verdict("raw", f"Use the raw features with {model}: {labels}, {reason}{aside}.")
+    lead = full.lead(best, other)
+    gap = f"{lead.mean:.3f} in {METRIC_NAMES[comparison.metric]}"
+    clear = lead.low > 0
+    sentences = [f"Use {names[best]}: {labels}, that is ahead of {names[other]} by {gap}."]
+    if not clear:
+        tied = max(lead.high, -lead.low) < _NEGLIGIBLE
+        sentences.append("They do equally well." if tied else "The labels are too few to tell the two apart for sure.")
+    if best == embedding and not full.beats(embedding, comparison.control_of(embedding)):
+        sentences.append("It does not clearly beat untrained encoders.")
+    if best == raw and (helped := [each.n_labels for each in fewer if each.beats(embedding, *RAW)]):
+        sentences.append(f"With only {max(helped):,} labels, {ours} wins.")
+    return Verdict("embedding" if best == embedding else "raw", best, clear, " ".join(sentences))

@@ -21,6 +21,25 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    colour: str
+    title: str  # shown on hover
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Dots drawn by the browser, so that each can be pointed at. Sizes and places are in CSS pixels."""
+
+    width: int
+    height: int
+    dots: Sequence[Dot]
+    legend: Sequence[tuple[str, str]]  # a text and its colour
+    caption: str
+
+
+@dataclass(frozen=True)
 class Marked:
     """Text with one of the template's styles: code, strong, good, bad or unsure."""
 
@@ -47,7 +66,7 @@ class Bullets:
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Bullets | Listing | Picture]
+    blocks: Sequence[str | Bullets | Listing | Picture | Scatter]
 
 
 @dataclass(frozen=True)

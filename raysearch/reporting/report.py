@@ -2,9 +2,10 @@
 
 import math
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 
-from raysearch.reporting.page import Page
+from raysearch.reporting.page import Page, Scatter
 from raysearch.reporting.study import Study
 from raysearch.runs.files import write_atomically, write_json
 from raysearch.runs.folder import RunFolder
@@ -24,6 +25,14 @@ def write_report(folder: RunFolder) -> None:
     summary = {name: float(value) for name, value in findings.summary().items() if math.isfinite(value)}
     write_json(folder.path / "summary.json", summary)
     _write_page(folder, page)
+
+
+def write_row_map(folder: RunFolder, row_map: Scatter) -> Path:
+    """Write the report of a `select` with this map. It holds ids, so it is not the file that MLflow copies."""
+    from raysearch.reporting.selection.sections import selection_page
+
+    write_atomically(path := folder.path / "report-rows.html", selection_page(folder, row_map).html().encode())
+    return path
 
 
 def headline(folder: RunFolder) -> list[str]:

@@ -1,31 +1,27 @@
-"""`evaluate`: whether a run's embedding helps to predict a labelled column."""
+"""`evaluate`: whether the embedding of a run, or of which run, helps to predict a labelled column."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.prediction.comparison import CONTENDERS, Comparison, affordable_rows, compare, sample_rows
+from raysearch.prediction.comparison import Comparison, affordable_rows, compare, sample_rows
+from raysearch.prediction.control import untrained
 from raysearch.prediction.folds import N_FOLDS
 from raysearch.prediction.rivals import max_tree_inputs
 from raysearch.prediction.targets import Target, Task, read_target
 from raysearch.prediction.verdict import Verdict, verdict_on
-from raysearch.pretraining.draws import Draws
-from raysearch.pretraining.method import encoder_of
-from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import count_seen
-from raysearch.tables.names import listed, locate, quoted
-from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.reading import read_table
+from raysearch.tables.names import quoted
 from raysearch.tables.reading_options import INFERRED, ReadingOptions
-from raysearch.tables.totals import without_totals
+from raysearch.workflows.labels import labels_of
+from raysearch.workflows.user_table import UserTable
+
+_FUSION_ROWS = 8_192
 
 
 @dataclass(frozen=True)
@@ -34,12 +30,13 @@ class Evaluation:
     target: Target
     n_rows: int
     n_scored: int
-    n_seen: int | None  # of those scored, in pretraining; None if the run folder does not say
+    n_seen: int | None  # of those scored, in the first run's pretraining; None if the run folder does not say
     comparison: Comparison
     verdict: Verdict
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
+        contenders = self.comparison.contenders
         return {
             "target": self.name,
             "task": self.target.task,
@@ -53,18 +50,21 @@ class Evaluation:
             },
             "folds": N_FOLDS,
             "repeats": self.comparison.n_repeats,
+            "runs": self.comparison.embeddings,
             "results": [
                 {
                     "labels": each.n_labels,
-                    "scores": {name: asdict(each.score(name)) for name in CONTENDERS},
+                    "scores": {name: asdict(each.score(name)) for name in contenders},
                     "embedding_lead": {
-                        name: asdict(each.lead("embedding", name)) for name in CONTENDERS if name != "embedding"
+                        name: asdict(each.lead("embedding", name)) for name in contenders if name != "embedding"
                     },
                 }
                 for each in self.comparison.standings
             ],
             "notes": self.notes,
             "use": self.verdict.use,
+            "best": self.verdict.best,
+            "clear": self.verdict.clear,
             "verdict": self.verdict.sentence,
         }
 
@@ -74,19 +74,21 @@ def evaluate(
     table: Path,
     target: str,
     *,
+    other_runs: Sequence[Path] = (),
     task: Task | None = None,
     max_rows: int | None = None,
     seed: int = 0,
     decimal: str | None = None,
     reading: ReadingOptions = INFERRED,
 ) -> Evaluation:
-    encoder, frame = SavedEncoder.load(run), read_table(table, reading)
-    frame = without_totals(frame, name=str(table))
-    name = _target_column(target, list(frame.columns), encoder.preprocessor, str(table))
-    preprocessor = encoder.preprocessor.adapted(frame, name=str(table), decimal=decimal)
-    found = read_target(frame[name], name, task=task, decimal=decimal or preprocessor.decimal, table=str(table))
+    """The raw features are the columns that the first run reads."""
+    encoders = {each: SavedEncoder.load(each) for each in (run, *other_runs)}
+    first = UserTable.read(table, encoders[run].preprocessor, reading, decimal)
+    column = labels_of(first, target, (), may_be_new=False)
+    name, mark = str(column.name), decimal or first.preprocessor.decimal
+    found = read_target(column, name, task=task, decimal=mark, table=first.name)
 
-    n_inputs, n_classes = len(preprocessor.source), found.n_classes
+    n_inputs, n_classes = len(first.preprocessor.source), found.n_classes
     kept = sample_rows(found.values, n_classes, max_rows or affordable_rows(n_inputs, n_classes), seed)
     rows, labels = found.rows[kept], found.values[kept]
     if labels.min() == labels.max():
@@ -94,13 +96,10 @@ def evaluate(
     if not n_classes:
         # No measure depends on the labels' unit, and the squares of huge ones would overflow.
         labels = labels / np.abs(labels).max()
-    unknown: Counter[str] = Counter()
-    raw = _inputs(preprocessor, frame, rows, str(table), unknown)
-    n_seen = count_seen(run, frame.iloc[rows], preprocessor)
 
     notes = list(found.notes)
     if found.n_empty:
-        notes.append(f"Rows skipped for an empty label: {found.n_empty:,} of {len(frame):,}.")
+        notes.append(f"Rows skipped for an empty label: {found.n_empty:,} of {len(first.frame):,}.")
     if len(rows) < len(found.rows):
         notes.append(
             f"To bound the time, a sample of {len(rows):,} of the {len(found.rows):,} labelled rows is used; "
@@ -108,47 +107,24 @@ def evaluate(
         )
     if n_inputs > max_tree_inputs(n_classes):
         notes.append(
-            f"To bound the time, the trees get the {max_tree_inputs(n_classes):,} of {n_inputs:,} inputs "
+            f"To bound the time, the boosted trees get the {max_tree_inputs(n_classes):,} of {n_inputs:,} inputs "
             "that go best with each fold's own labels."
         )
-    if unknown:
-        notes.append(
-            f"Cells with values that the encoder does not know, read as missing or as no category: "
-            f"{unknown.total():,}, in {listed([column for column, _ in unknown.most_common()])}."
-        )
-    notes.append(_seen_note(n_seen, len(rows)))
+    embeddings, seen = {}, {}
+    for each, encoder in encoders.items():
+        read = first if each == run else UserTable.of_frame(first.frame, first.name, encoder.preprocessor, decimal)
+        read.target_column(name)
+        inputs = read.inputs(rows, check=True)
+        control = untrained(encoder, read.sample(_FUSION_ROWS, seed), seed)
+        embeddings[str(each)] = encoder.embed(inputs), control.embed(inputs)
+        seen[each] = count_seen(each, read.frame.iloc[rows], read.preprocessor)
+        notes += [*read.notes, f"{each}: " * (len(encoders) > 1) + _seen_note(seen[each], len(rows))]
+        if set(read.preprocessor.columns) != set(first.preprocessor.columns):
+            notes.append(f"{each} reads other columns than {run}, whose columns are the raw features.")
 
-    comparison = compare(encoder.embed(raw), raw, untrained_embedding(raw, seed), labels, n_classes, seed)
-    return Evaluation(name, found, len(frame), len(rows), n_seen, comparison, verdict_on(comparison), notes)
-
-
-@torch.inference_mode()
-def untrained_embedding(matrix: NDArray[np.float32], seed: int) -> NDArray[np.float32]:
-    network = encoder_of(ControlCandidate(), matrix.shape[1])
-    return network(network.initial_weights(Draws(seed)), torch.from_numpy(matrix))[0].numpy()
-
-
-def _target_column(target: str, names: list[str], preprocessor: Preprocessor, table: str) -> str:
-    (position,) = locate([target], names, table=table, why="which --target names")
-    if position in locate(preprocessor.columns, names, table=table, why="which the encoder was trained on"):
-        name = quoted(names[position])
-        raise InputError(
-            f"the encoder was trained on column {name}, so its embedding contains the answer. "
-            f"Run `select` again with --ignore {name}."
-        )
-    return names[position]
-
-
-def _inputs(
-    preprocessor: Preprocessor, frame: pd.DataFrame, rows: NDArray[np.int64], table: str, unknown: Counter[str]
-) -> NDArray[np.float32]:
-    try:
-        return preprocessor.transform(frame.iloc[rows], name=table, unknown=unknown)
-    except InputError:
-        # That message counts the chosen rows. Slices of the table give the row number that the user can look up.
-        for first in range(0, len(frame), len(rows)):
-            preprocessor.transform(frame.iloc[first : first + len(rows)], name=table)
-        raise
+    comparison = compare(embeddings, first.inputs(rows), labels, n_classes, seed)
+    verdict, notes = verdict_on(comparison), list(dict.fromkeys(notes))
+    return Evaluation(name, found, len(first.frame), len(rows), seen[run], comparison, verdict, notes)
 
 
 def _seen_note(n_seen: int | None, n_scored: int) -> str:

@@ -4,7 +4,7 @@ from sklearn.datasets import load_diabetes, load_wine
 from sklearn.preprocessing import scale
 
 from raysearch.prediction import rivals
-from raysearch.prediction.comparison import CONTENDERS, Comparison, Standing, compare, sample_rows
+from raysearch.prediction.comparison import Comparison, Standing, compare, sample_rows
 from raysearch.prediction.folds import Interval, folds, label_counts
 from raysearch.prediction.verdict import verdict_on
 
@@ -50,13 +50,13 @@ def test_all_contenders_learn_from_the_same_rows_and_never_from_scored_ones(monk
         np.testing.assert_array_equal(labels, PROGRESSION[known[:, 0]])
         return PROGRESSION[new[:, 0]]
 
-    monkeypatch.setattr(rivals, "linear", spy)
-    monkeypatch.setattr(rivals, "trees", spy)
+    for rival in ("linear", "trees", "extra_trees"):
+        monkeypatch.setattr(rivals, rival, spy)
     rows = np.arange(len(PROGRESSION))[:, None]
-    few, full = compare(rows, rows, rows, PROGRESSION, 0, seed=0).standings
+    few, full = compare({"a": (rows, rows), "b": (rows, rows)}, rows, PROGRESSION, 0, seed=0).standings
     assert not any(known & new for known, new in calls)
     assert {len(known) for known, _ in calls} == {few.n_labels, full.n_labels} == {100, 353}
-    assert {calls.count(each) for each in calls} == {4}
+    assert {calls.count(each) for each in calls} == {7}
     assert full.score("embedding").mean == 1 and full.score("guess").mean == pytest.approx(0, abs=0.02)
 
 
@@ -89,25 +89,35 @@ def test_trees_on_a_wide_table_keep_the_columns_that_matter(monkeypatch):
     assert (rivals.trees(wide[::2], labels[::2], wide[1::2], 2).argmax(axis=1) == labels[1::2]).mean() > 0.9
 
 
-def standing(n_labels, *means):
-    """Every contender's folds scatter by 0.01, and in another order."""
-    noise = np.linspace(-0.01, 0.01, 5)
-    by_fold = {name: mean + np.roll(noise, n) for n, (name, mean) in enumerate(zip(CONTENDERS, means, strict=True))}
-    return Standing(n_labels, by_fold)
+def standing(n_labels, scatter=0.01, **means):
+    """Every contender's folds scatter equally, and in another order."""
+    means = dict.fromkeys(["embedding", "raw_linear", "raw_trees", "raw_extra_trees", "untrained"], 0.6) | means
+    noise = np.linspace(-scatter, scatter, 5)
+    by_fold = {name: mean + np.roll(noise, n) for n, (name, mean) in enumerate(means.items())}
+    return Standing(n_labels, {"guess": np.full(5, 0.5)} | by_fold)
 
 
 @pytest.mark.parametrize(
-    ("means", "use", "words"),
+    ("means", "use", "clear", "words"),
     [
-        ((0.9, 0.8, 0.7, 0.8, 0.5), "embedding", "given 400 labels, it beats the raw features by 0.100 in accuracy."),
-        ((0.9, 0.8, 0.7, 0.9, 0.5), "embedding", "does not clearly beat an untrained encoder."),
-        ((0.8, 0.7, 0.9, 0.7, 0.5), "raw", "boosted trees: given 400 labels, the embedding is behind by 0.100"),
-        ((0.81, 0.8, 0.7, 0.7, 0.5), "raw", "linear model: given 400 labels, the embedding is not clearly better"),
-        ((0.7, 0.8, 0.7, 0.7, 0.5), "raw", "though it wins with only 100."),
-        ((0.51, 0.45, 0.45, 0.5, 0.5), "neither", "clearly beat guessing"),
+        ({"embedding": 0.9, "raw_linear": 0.8}, "embedding", True, "with a linear model by 0.100 in accuracy."),
+        ({"embedding": 0.9, "untrained": 0.9}, "embedding", True, "does not clearly beat untrained encoders."),
+        ({"embedding": 0.985, "raw_trees": 0.973}, "embedding", False, "by 0.012 in accuracy. The labels are too few"),
+        ({"embedding": 0.8, "raw_trees": 0.9}, "raw", True, "Use the raw features with boosted trees: given 400"),
+        ({"embedding": 0.8, "raw_extra_trees": 0.81}, "raw", False, "Use the raw features with extra trees"),
+        ({"embedding": 0.7, "raw_linear": 0.8}, "raw", True, "With only 100 labels, the embedding wins."),
+        ({"embedding": 1, "raw_linear": 1, "scatter": 0}, "raw", False, "They do equally well."),
+        ({"embedding": 0.62, "scatter": 0.2}, "neither", False, "that of the embedding, but the labels are too few"),
     ],
 )
-def test_the_verdict(means, use, words):
-    verdict = verdict_on(Comparison("accuracy", 1, [standing(100, 0.7, 0.6, 0.6, 0.6, 0.5), standing(400, *means)]))
-    assert verdict.use == use and words in verdict.sentence
+def test_the_verdict_names_the_best_score_and_says_how_sure_that_is(means, use, clear, words):
+    verdict = verdict_on(Comparison("accuracy", 1, ["run"], [standing(100, embedding=0.7), standing(400, **means)]))
+    assert (verdict.use, verdict.clear) == (use, clear) and words in verdict.sentence
     assert verdict.sentence.startswith("Use the raw features") == (use == "raw")
+
+
+def test_of_several_runs_the_verdict_names_the_best_and_checks_its_own_control():
+    full = standing(400, embedding=0.8, embedding_2=0.9, untrained_2=0.9)
+    verdict = verdict_on(Comparison("accuracy", 1, ["first", "second"], [full]))
+    assert verdict.best == "embedding_2" and verdict.sentence.startswith("Use the embedding of second:")
+    assert "untrained" in verdict.sentence

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_diabetes, load_digits, load_wine
 
 from raysearch.errors import InputError
-from raysearch.prediction.targets import read_target
+from raysearch.prediction.targets import TO_TRAIN, read_target
 
 WINE, DIGITS = pd.Series(load_wine().target), pd.Series(load_digits().target)
 PROGRESSION = pd.Series(load_diabetes().target)
@@ -74,3 +74,22 @@ def test_a_word_among_quantities_is_skipped_and_named():
 def test_a_target_that_cannot_be_learnt_is_refused_with_the_cause(column, task, cause):
     with pytest.raises(InputError, match=f"column 'y' of t.csv .*{cause}"):
         read(column, task)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        ([*"0123456789", None], tuple(range(10))),
+        ([1.0, 2.0, 2.0, 5.0, 4.0, np.nan], (1, 2, 4, 5)),
+        (["Yes", "yes ", "Yes", "No", "Maybe", ""], ("Maybe", "No", "Yes")),
+        ([True, False, True, True, False, None], (False, True)),
+        ([*"+-+-+"], ("+", "-")),
+        (["36 months", "60 months"] * 3, ("36 months", "60 months")),
+        ([34, 51, 47, 29, 62], ()),
+        ([0.5, 1, 2, 3, 4], ()),
+    ],
+)
+def test_a_handful_of_labels_keeps_every_class_in_the_users_spelling(cells, classes):
+    target = read_target(pd.Series(cells), "y", task=None, decimal=None, table="t.csv", needs=TO_TRAIN)
+    assert target.classes == classes and list(map(type, target.classes)) == list(map(type, classes))
+    assert len(target.rows) == sum(pd.notna(cell) and cell != "" for cell in cells)

@@ -7,7 +7,7 @@ import pytest
 from raysearch.errors import InputError
 from raysearch.pretraining.methods.stab import StabCandidate
 from raysearch.pretraining.outcomes import Outcome
-from raysearch.reporting.report import headline, write_report
+from raysearch.reporting.report import headline, write_report, write_row_map
 from raysearch.reporting.selection import figures
 from raysearch.reporting.selection.listings import MAX_COLUMNS, column_listing
 from raysearch.reporting.selection.search import FinishedSearch
@@ -16,6 +16,7 @@ from raysearch.runs.portrait import ColumnReading, Portrait
 from raysearch.runs.records import Record
 from raysearch.search.spaces import load_space
 from raysearch.tables.splits import split_rows
+from raysearch.workflows.map_rows import map_rows
 from tests.reporting.test_report import Parsed
 from tests.samples import tumours
 from tests.selected import contrastive, scored, selected
@@ -116,3 +117,30 @@ def test_the_folder_keeps_no_cell_of_a_column_that_is_not_used(tmp_path):
     selected(tmp_path, frame, ids=("patient",))
     assert [each.kind for each in Portrait.load(tmp_path).columns[-2:]] == ["id", "left out"]
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def dots_of(folder):
+    html = (folder.path / "report.html").read_text()
+    return re.findall(r'<circle cx="(\S+)" cy="(\S+)" r="\S+" fill="(\S+)"><title>(.*?)</title>', html, re.DOTALL)
+
+
+def test_the_map_of_a_table_is_coloured_by_a_column_and_its_ids_stay_text(tmp_path):
+    frame = tumours().assign(patient=[f"</title><script>{n}" for n in range(200)])
+    frame["target"] = frame["target"].map({0: "<b>bad", 1: "good"}).mask(frame.index < 5)
+    folder = selected(tmp_path / "run", frame, ids=("patient",))
+    frame.to_csv(table := tmp_path / "table.csv", index=False)
+    written = write_row_map(folder, map_rows(folder.path, table, colour="Target"))
+    assert not (folder.path / "report.html").exists()
+    written.rename(folder.path / "report.html")
+    page, dots = Parsed(folder), dots_of(folder)
+    assert not page.tags & {"script", "b"} and "row 7\npatient: </title><script>7\ntarget: " in " ".join(page.texts)
+    assert len(dots) == 200 and len({(colour, title.rpartition(": ")[2]) for *_, colour, title in dots}) == 3
+    assert len({colour for *_, colour, _ in dots}) == 3 and " missing" in page.texts
+
+    areas = map_rows(folder.path, table, colour="mean area")
+    assert [float(text) for text, _ in areas.legend[::4]] == [frame["mean area"].min(), frame["mean area"].max()]
+    x, y, area = np.array([(dot.x, dot.y, float(dot.title.rpartition(": ")[2])) for dot in areas.dots]).T
+    assert max(abs(np.corrcoef(along, area)[0, 1]) for along in (x, y)) > 0.7
+    assert map_rows(folder.path, table, colour="patient").legend[-1][0] == "other"
+    with pytest.raises(InputError, match="no column 'nope', which --color names"):
+        map_rows(folder.path, table, colour="nope")

@@ -76,13 +76,17 @@ def embedding_map(components: Sequence[Component]) -> Figure:
     first, second = components
     axes.scatter(first.coordinates, second.coordinates, s=12, color=BLUE, alpha=0.45, linewidths=0)
     for component, set_label in ((first, axes.set_xlabel), (second, axes.set_ylabel)):
-        closest = f"{quoted(component.closest_column)} (|r| = {component.correlation:.2f})"
         # A name with dollar signs is not a formula.
-        set_label(f"{component.variance_share:.0%} of the variance; closest column:\n{closest}", parse_math=False)
+        set_label(axis_label(component).replace(": ", ":\n", 1), parse_math=False)
     axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", adjustable="datalim")
     _plain(axes)
     return figure
+
+
+def axis_label(component: Component) -> str:
+    closest = f"{quoted(component.closest_column)} (|r| = {component.correlation:.2f})"
+    return f"{component.variance_share:.0%} of the variance; closest column: {closest}"
 
 
 def _plain(axes: Axes) -> None:

@@ -3,26 +3,32 @@
 from collections import Counter
 
 from raysearch.reporting.figures import picture
-from raysearch.reporting.page import Bullets, Listing, Marked, Page, Picture, Section
+from raysearch.reporting.page import Bullets, Listing, Marked, Page, Picture, Scatter, Section
 from raysearch.reporting.selection import figures, listings
 from raysearch.reporting.selection.search import NEAR, FinishedSearch
 from raysearch.reporting.wording import count
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.portrait import Portrait
 
-Blocks = list[str | Bullets | Listing | Picture]
+Blocks = list[str | Bullets | Listing | Picture | Scatter]
 
 _NO_PORTRAIT = "The run folder has no table.json. The command that made the folder writes it again."
+_ROW_MAP_HINT: Blocks = [
+    "The run folder keeps no ids or labels. This writes a copy of the report whose map is coloured by a column, "
+    "and names each row on hover:",
+    Listing([], [[Marked("raysearch report RUN --table TABLE --color COL", "code")]]),
+]
 
 
-def selection_page(folder: RunFolder) -> Page:
+def selection_page(folder: RunFolder, row_map: Scatter | None = None) -> Page:
+    """A `row_map` takes the place of the map that the run folder alone can give."""
     search, portrait = FinishedSearch.read(folder), Portrait.load(folder.path)
     sections: dict[str, Blocks] = {
         "The pick": _pick(search),
         "Near ties": _near_ties(search) if search.picks else [],
         "All models": _models(search),
         "Loss curves": _losses(search),
-        "Map of the embedding": _map(portrait) if search.picks else [],
+        "Map of the embedding": [row_map] if row_map else _map(portrait) if search.picks else [],
         "Columns": _columns(portrait) if search.picks else [],
         "Reproducing it": [listings.run_facts(search)],
     }
@@ -103,7 +109,7 @@ def _map(portrait: Portrait | None) -> Blocks:
         f"{count(len(portrait.components[0].coordinates), 'training row')} on the first two principal components of "
         f"the embedding's {portrait.width:,} columns. Groups that overlap here may be apart in the others."
     )
-    return [picture("embedding-map", figures.embedding_map(portrait.components), caption)]
+    return [picture("embedding-map", figures.embedding_map(portrait.components), caption), *_ROW_MAP_HINT]
 
 
 def _columns(portrait: Portrait | None) -> Blocks:

@@ -1,0 +1,1 @@
+"""What the labels buy through `suggest` and `train`, and what the default embedding adds, against extra trees."""

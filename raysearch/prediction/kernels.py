@@ -1,0 +1,132 @@
+"""Linear and kernel ridge regression, whose leave-one-out predictions have a closed form."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from raysearch.prediction.learner import FIRST_ROWS, Problem, Scores, Validated
+from raysearch.prediction.views import Matrix, Views
+
+Distance = Literal["l1", "l2", "squared"]
+
+# With more rows than centres, the kernel is Nyström's approximation.
+MAX_CENTRES = 1_000
+# For features whose rows have a mean squared length of 1.
+PENALTIES = np.logspace(-3, 1.5, 10)
+_MAX_WEIGHTED_COLUMNS = 100
+
+
+@dataclass(frozen=True)
+class Linear:
+    view: str
+    weights: NDArray[np.float64]  # (columns, outputs)
+    intercept: NDArray[np.float64]
+
+    def __call__(self, views: Views) -> Scores:
+        return views[self.view] @ self.weights + self.intercept
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A weighted sum of exp(-distance / bandwidth) to each centre."""
+
+    view: str
+    distance: Distance
+    bandwidth: float
+    centres: Matrix  # (centres, columns)
+    weights: NDArray[np.float64]  # (centres, outputs)
+    intercept: NDArray[np.float64]
+    columns: NDArray[np.int64] | None = None  # those of the view that count, if not all
+    column_weights: Matrix | None = None
+
+    def __call__(self, views: Views) -> Scores:
+        rows = views[self.view]
+        return self.on(rows if self.column_weights is None else rows[:, self.columns] * self.column_weights)
+
+    def on(self, rows: Matrix) -> Scores:
+        return np.exp(_distances(rows, self.centres, self.distance) / -self.bandwidth) @ self.weights + self.intercept
+
+
+def linear(problem: Problem, view: str) -> Validated:
+    rows = problem.views[view][:FIRST_ROWS].astype(np.float64)
+    # The weights lie in the span of the rows, which in a wide view is the smaller space.
+    span = rows[:MAX_CENTRES]
+    basis = span.T @ _inverse_root(span @ span.T) if rows.shape[1] > len(span) else np.eye(rows.shape[1])
+    weights, intercept, left_out = ridge(rows @ basis, problem.targets[:FIRST_ROWS])
+    return Validated(left_out[problem.held_out], lambda: Linear(view, basis @ weights, intercept))
+
+
+def kernel(problem: Problem, view: str, distance: Distance, width: float) -> Validated:
+    """The bandwidth is `width` times the mean distance between rows."""
+    part, left_out = _fit_kernel(problem.views[view], problem.targets, view, distance, width)
+    return Validated(left_out[problem.held_out], lambda: part)
+
+
+def weighted_kernel(problem: Problem, importances: list[NDArray[np.float64]]) -> Validated:
+    """A Laplace kernel in which each column counts by its importance.
+
+    `importances` has one array for each fold, from that fold's own labels: leaving one row out would not undo its
+    part in them.
+    """
+    rows = problem.views["scaled"]
+
+    def fit(known: NDArray[np.int64], importance: NDArray[np.float64]) -> Kernel:
+        columns = np.argsort(-importance, kind="stable")[:_MAX_WEIGHTED_COLUMNS]
+        weights, known = importance[columns].astype(np.float32), known[:FIRST_ROWS]
+        part, _ = _fit_kernel(rows[np.ix_(known, columns)] * weights, problem.targets[known], "scaled", "l2", 2.0)
+        return replace(part, columns=columns, column_weights=weights)
+
+    views = problem.views.representation
+    by_fold = [
+        fit(known, importance)(Views(views, problem.views["inputs"][scored]))
+        for (known, scored), importance in zip(problem.folds, importances, strict=True)
+    ]
+    return Validated(problem.joined(by_fold), lambda: fit(np.arange(problem.n_rows), np.mean(importances, axis=0)))
+
+
+def ridge(features: NDArray[np.float64], targets: Scores) -> tuple[NDArray[np.float64], NDArray[np.float64], Scores]:
+    """Return the weights, intercept and leave-one-out predictions at the penalty where those are closest."""
+    centre, mean = features.mean(axis=0), targets.mean(axis=0)
+    centred = features - centre
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    variances, rotated = variances.clip(0), centred @ axes
+    along, squares = rotated.T @ (targets - mean), np.square(rotated)
+
+    def left_out(penalty: float) -> Scores:
+        shrink = 1 / (variances + penalty)
+        leverage = squares @ shrink + 1 / len(features)
+        return targets - (targets - mean - rotated @ (shrink[:, None] * along)) / (1 - leverage).clip(1e-12)[:, None]
+
+    penalties = PENALTIES * max(variances.sum() / len(features), 1e-9)
+    penalty = min(penalties, key=lambda penalty: np.square(left_out(penalty) - targets).sum())
+    weights = axes @ (along / (variances + penalty)[:, None])
+    return weights, mean - centre @ weights, left_out(penalty)
+
+
+def _fit_kernel(rows: Matrix, targets: Scores, view: str, distance: Distance, width: float) -> tuple[Kernel, Scores]:
+    centres = rows[:MAX_CENTRES]
+    distances = _distances(rows[:FIRST_ROWS], centres, distance)
+    bandwidth = width * max(float(distances.mean()), 1e-9)
+    similarities = np.exp(distances / -bandwidth)
+    basis = _inverse_root(similarities[: len(centres)])
+    weights, intercept, left_out = ridge(similarities @ basis, targets[:FIRST_ROWS])
+    return Kernel(view, distance, bandwidth, centres, basis @ weights, intercept), left_out
+
+
+def _inverse_root(gram: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return B for which B' gram B is the identity, without the directions that only rounding fills."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-8 * values[-1]
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def _distances(rows: Matrix, centres: Matrix, distance: Distance) -> NDArray[np.float64]:
+    a, b = torch.from_numpy(rows), torch.from_numpy(centres)
+    if distance == "l1":
+        return torch.cdist(a, b, p=1).double().numpy()
+    # Lengths come from a matrix product, where float32 would put equal rows well apart.
+    lengths = torch.cdist(a.double(), b.double(), compute_mode="use_mm_for_euclid_dist")
+    return (lengths.square_() if distance == "squared" else lengths).numpy()

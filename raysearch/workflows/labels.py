@@ -1,0 +1,92 @@
+"""Gather a table's labels: those in its own target column, and those in filled-in files from `suggest`."""
+
+import difflib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from raysearch.errors import InputError
+from raysearch.prediction.folds import Rows
+from raysearch.prediction.targets import is_labelled
+from raysearch.tables.cells import categories, to_cells
+from raysearch.tables.names import fold, locate, quoted
+from raysearch.tables.reading_options import INFERRED
+from raysearch.workflows.user_table import POSITION_COLUMNS, UserTable, read_sheet
+
+logger = logging.getLogger(__name__)
+
+
+def position_column(table: UserTable) -> str:
+    """Return the name under which `suggest` writes each row's position: `row`, unless the table has its own."""
+    taken = {fold(name) for name in table.frame.columns}
+    if free := [name for name in POSITION_COLUMNS if name not in taken]:
+        return free[0]
+    raise InputError(f"{table.name} has columns named both {' and '.join(map(quoted, POSITION_COLUMNS))}. Rename one.")
+
+
+def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_new: bool) -> pd.Series:
+    """Return the target's cell for each row. A later file's label replaces an earlier one.
+
+    If it `may_be_new`, the table need not have the column. A near miss is still refused, as its labels would be lost.
+    """
+    unread = set(map(fold, table.frame.columns)) - set(map(fold, table.preprocessor.columns))
+    present = fold(target) in map(fold, table.frame.columns)
+    if present or not may_be_new or difflib.get_close_matches(fold(target), unread, cutoff=0.8):
+        column = table.frame[table.target_column(target)]
+    else:
+        column = pd.Series(None, table.frame.index, "str", target)
+    for file in files:
+        rows, cells = _filled_in(file, table, str(column.name))
+        column = column.astype(object)
+        codes, _ = categories(to_cells(pd.concat([column.iloc[rows], cells.astype(object)])))
+        before, after = np.split(codes, 2)
+        if changed := int(((before >= 0) & (before != after)).sum()):
+            logger.warning("Labels that %s replaces with other ones: %s.", file, f"{changed:,}")
+        column.iloc[rows] = cells.to_numpy(object)
+    return column.mask(~np.isin(np.arange(len(column)), table.rows)) if len(table.rows) < len(column) else column
+
+
+def _filled_in(file: Path, table: UserTable, target: str) -> tuple[Rows, pd.Series]:
+    """Return the positions in `table` of a file's labelled rows, and their labels."""
+    sheet = read_sheet(file, INFERRED)
+    names, position = list(sheet.columns), position_column(table)
+    (at,) = locate([position], names, table=str(file), why="which `suggest` wrote and --labels needs")
+    (label,) = locate([target], names, table=str(file), why="which --target names")
+    sheet = sheet[is_labelled(sheet.iloc[:, label])]
+    numbers = pd.to_numeric(sheet.iloc[:, at], errors="coerce").to_numpy(float)
+    if not (valid := np.isin(numbers, np.arange(len(table.frame)))).all():
+        wrong = quoted(str(sheet.iloc[int(valid.argmin()), at]))
+        raise InputError(
+            f"column {quoted(position)} of {file} holds {wrong}, and the rows of "
+            f"{table.name} are 0 to {len(table.frame) - 1:,}. Name the table that `suggest` read."
+        )
+    rows = numbers.astype(np.int64)
+    if not len(rows):
+        logger.warning("%s has no labels in column %s yet.", file, quoted(target))
+    elif set(map(fold, table.preprocessor.columns)) <= set(map(fold, names)):
+        _check_same_rows(
+            UserTable.of_frame(sheet, str(file), replace(table.preprocessor, notation=None), None), table, rows
+        )
+    return rows, sheet.iloc[:, label]
+
+
+def _check_same_rows(sheet: UserTable, table: UserTable, rows: Rows) -> None:
+    """Refuse labels whose positions point at other rows, as after sorting the table or deleting from it.
+
+    A spreadsheet may round or reformat a few cells, so a row may be off by a quarter of the mean squared
+    distance between rows.
+    """
+    own, copied, others = (
+        each.clip(-4, 4) for each in (table.inputs(rows), sheet.inputs(np.arange(len(rows))), table.sample(500, 0))
+    )
+    moved = np.square(own - copied).sum(axis=1) > 0.5 * others.var(axis=0).sum() + 1e-6
+    if moved.any():
+        raise InputError(
+            f"{int(moved.sum()):,} of the labelled rows of {sheet.name} differ from those of {table.name} at their "
+            f"positions, such as row {rows[moved.argmax()]}. Name the table that `suggest` read, in its order then. "
+            f"Or train on {sheet.name} itself."
+        )

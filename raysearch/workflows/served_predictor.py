@@ -1,0 +1,14 @@
+"""What `mlflow.pyfunc.load_model` calls for a logged predictor. Logged models name this module, so it cannot move."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from raysearch.prediction.predictor import Predictor
+from raysearch.reporting.tracking.serving import ServedModel
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    """`path` is the logged copy of the model's folder. The result has `predict`'s columns, under the table's index."""
+    predictor = Predictor.load(Path(path))
+    return ServedModel(lambda frame: pd.DataFrame(predictor.columns(predictor.scores(frame)), frame.index))

@@ -1,0 +1,80 @@
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import estimator_checks
+
+from raysearch import TabularClassifier, TabularEncoder, TabularRegressor
+from raysearch.errors import InputError
+from tests.in_process import skip_reports, train_in_process
+from tests.predicting import small_forests
+from tests.samples import tumours
+
+FRAME = tumours(120)
+CODES = FRAME.pop("target")
+CHECKS = [
+    pytest.param(kind, check, id=f"{kind.__name__}-{getattr(check, 'func', check).__name__}")
+    for kind in (TabularClassifier, TabularRegressor)
+    for _, check in estimator_checks.estimator_checks_generator(kind())
+]
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    small_forests(monkeypatch)
+    skip_reports(monkeypatch)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("kind", "check"), CHECKS)
+def test_check(kind, check, space, request, monkeypatch):
+    if os.environ.get("RAYSEARCH_CHECKS_ON_RAY"):
+        request.getfixturevalue("ray_here")
+    else:
+        train_in_process(monkeypatch)
+    check(kind(TabularEncoder(space=space), max_steps=2))
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (CODES.map({0: "no", 1: "yes"}).where(CODES.index < 40), ["no", "yes"]),
+        (CODES.astype("Int64").where(CODES.index < 40), [0, 1]),
+        (CODES.astype("boolean").where(CODES.index < 40), [False, True]),
+        ([*CODES.map({0: "no", 1: "yes"})[:40], *[np.nan, None, "", pd.NA] * 20], ["no", "yes"]),
+        (np.where(CODES.index < 40, CODES * 2 - 1, np.nan), [-1.0, 1.0]),
+    ],
+)
+def test_rows_without_a_label_only_pretrain(encoder, y, classes):
+    model = TabularClassifier(encoder).fit(FRAME, y)
+    assert model.classes_.tolist() == classes and type(model.classes_.tolist()[0]) is type(classes[0])
+    assert model._predictor.ensemble.n_labels == 40 and model.encoder_._encoder.preprocessor.profiles[0].rows == 108
+    assert model.score(FRAME[40:], np.array(classes)[CODES[40:]]) > 0.85
+    assert sum(model.weights_.values()) == pytest.approx(1) and not hasattr(encoder, "columns_")
+
+
+def test_a_saved_or_fitted_encoder_stays_frozen_and_the_model_survives_saving(encoder, tmp_path, monkeypatch):
+    encoder.fit(FRAME).save(tmp_path / "run")
+    monkeypatch.setattr(TabularEncoder, "fit", lambda *_: pytest.fail("the encoder was trained again"))
+    givens = (str(tmp_path / "run"), encoder, FrozenEstimator(encoder))
+    model, *others = (TabularClassifier(given).fit(FRAME[:12], CODES[:12]) for given in givens)
+    skopped = skops.io.dumps(model)
+    for same in (
+        *others,
+        pickle.loads(pickle.dumps(model)),
+        skops.io.loads(skopped, trusted=skops.io.get_untrusted_types(data=skopped)),
+        model.save(tmp_path / "model").load(tmp_path / "model"),
+    ):
+        np.testing.assert_array_equal(same.predict_proba(FRAME.iloc[:, ::-1]), model.predict_proba(FRAME))
+        assert same.expected_ == model.expected_
+    with pytest.raises(InputError, match=r"Use TabularClassifier\.load"):
+        TabularRegressor.load(tmp_path / "model")
+
+
+def test_a_target_among_the_encoders_columns_is_refused(encoder):
+    with pytest.raises(InputError, match="reads column 'mean area', which is y"):
+        TabularRegressor(encoder).fit(FRAME, FRAME["mean area"].where(FRAME.index < 50))

@@ -1,0 +1,26 @@
+"""Real but small runs and learners, for the tests of `suggest`, `train` and `predict`."""
+
+import pytest
+
+from raysearch.runs.encoder import SavedEncoder
+from raysearch.runs.folder import RunFolder
+from raysearch.search.running import Compute
+from raysearch.tables.columns import ColumnChoices
+from raysearch.workflows.select import select
+from raysearch.workflows.select_plan import plan_select
+from tests.in_process import skip_reports, train_in_process
+
+
+def fused_run(path, frame, *, space=None, max_steps=2, keep=None, **choices):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        train_in_process(monkeypatch)
+        skip_reports(monkeypatch)
+        plan = plan_select(frame, "table", ColumnChoices(**choices), space, max_steps=max_steps, keep=keep)
+        select(plan, RunFolder(path), Compute(), lambda done: None, mlflow=False)
+    return SavedEncoder.load(path)
+
+
+def small_forests(monkeypatch):
+    for name, n_trees in (("_TREES", 10), ("_TREES_IN_A_FOLD", 4), ("_BAGGED_TREES", 15)):
+        monkeypatch.setattr(f"raysearch.prediction.trees.{name}", n_trees)
+    monkeypatch.setattr("raysearch.prediction.networks._MIN_STEPS", 5)
