@@ -12,7 +12,6 @@ from sklearn.datasets import load_diabetes
 from raysearch.errors import InputError
 from raysearch.tables.cc18 import PAPER_TABLES
 from raysearch.tables.labelled import labelled_table
-from raysearch.tables.reading import read_table
 
 CLASSIFICATION = (
     *PAPER_TABLES,
@@ -48,7 +47,7 @@ def load(name: str, data_dir: Path) -> tuple[pd.DataFrame, np.ndarray]:
             raise InputError(
                 f"{data_dir} has no {name}.parquet. Save OpenML's table there, with its class in `target`."
             )
-        table = labelled_table(name, read_table(found[0]), "target")
+        table = labelled_table(name, pd.read_parquet(found[0]), "target")
         return table.features, table.labels
     if name == "diabetes_progression":
         features, labels = load_diabetes(as_frame=True, scaled=False, return_X_y=True)

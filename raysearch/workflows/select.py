@@ -62,9 +62,7 @@ def _unchanged_encoder(plan: SelectPlan, selection: Selection, folder: RunFolder
         saved = SavedEncoder.load(folder.path)
     except InputError:
         return None
-    same = saved.preprocessor == plan.preprocessor and [each.candidate for each in saved.models] == list(
-        selection.picks
-    )
+    same = saved.preprocessor == plan.preprocessor and {each.candidate for each in saved.models} == set(selection.picks)
     return saved if same else None
 
 

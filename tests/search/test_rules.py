@@ -133,7 +133,7 @@ def test_every_rule_is_repeatable_keeps_its_budget_and_never_picks_an_unusable_m
     assert replay(rule, lambda candidate: [None]).candidates == ()
 
 
-def test_the_fusion_searcher_keeps_the_best_balanced_and_no_more_than_are_usable():
+def test_the_fusion_searcher_keeps_the_most_uniform_and_no_more_than_are_usable():
     lopsided, even, unusable, worst, best = STAB.candidates[:5]
     table = {
         lopsided: scores(9, 0, 2),
@@ -146,7 +146,7 @@ def test_the_fusion_searcher_keeps_the_best_balanced_and_no_more_than_are_usable
     def kept(keep):
         return replay(BestFew(Space("five", tuple(table)), keep=keep), lambda each: [table[each]]).candidates
 
-    assert kept(1) == (best,) and kept(2) == (best, even) and kept(9) == (best, even, lopsided, worst)
+    assert kept(1) == (lopsided,) and kept(2) == (lopsided, best) and kept(9) == (lopsided, best, even, worst)
 
 
 def test_a_model_that_is_unusable_in_one_split_does_not_remove_its_candidate():

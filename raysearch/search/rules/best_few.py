@@ -1,8 +1,8 @@
-"""Train every candidate of a space, and keep a few to be fused."""
+"""Train every candidate of a space, and keep the most uniform few to be fused."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
-from raysearch.search.rules.ranks import by_balance
 from raysearch.search.rules.rule import NOTHING_USABLE, Pick, Walk
 from raysearch.search.spaces import Space
 
@@ -18,15 +18,18 @@ class BestFew:
         return len(self.space.candidates)
 
     def walk(self) -> Walk:
-        usable = list(by_balance((yield self.space.candidates), "shared_alignment"))
-        if not usable:
+        table = yield self.space.candidates
+        # Adding the rank in alignment, as the other rules do, picked no better than chance for a fusion.
+        uniformity = {
+            candidate: fmean(scores.uniformity for scores in seeds if scores)
+            for candidate, seeds in table.items()
+            if any(seeds)
+        }
+        if not uniformity:
             return NOTHING_USABLE
-        kept = tuple(usable[: self.keep])
-        if len(kept) == len(usable):
-            why = "Every usable model is kept: several together tend to beat any one that scores without labels find."
+        kept = tuple(sorted(uniformity, key=lambda candidate: -uniformity[candidate])[: self.keep])
+        if len(kept) == len(uniformity):
+            why = "Kept every usable model."
         else:
-            why = (
-                f"Of {len(usable)} usable models, {len(kept)} {'has' if len(kept) == 1 else 'have'} the best sum of "
-                "two ranks: in uniformity, and in alignment on positives that all models share."
-            )
+            why = f"Kept the {len(kept)} of {len(uniformity)} usable models with the highest uniformity."
         return Pick(kept, (why, "The embedding fuses what is kept with the table's own columns."))
