@@ -1,8 +1,11 @@
 """A weighted blend of learners, and applying it to preprocessed rows."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.learner import Part, Scores
@@ -41,9 +44,20 @@ class Ensemble:
         """Return (members, rows, outputs)."""
         scores = np.empty((len(self.members), len(inputs), max(self.n_classes, 1)))
         block = np.zeros((_BLOCK_ROWS, inputs.shape[1]), np.float32)
-        for first in range(0, len(inputs), _BLOCK_ROWS):
-            rows = inputs[first : first + _BLOCK_ROWS]
-            block[: len(rows)] = rows
-            views = Views(self.representation, block)
-            scores[:, first : first + _BLOCK_ROWS] = [member.part(views)[: len(rows)] for member in self.members]
+        with one_blas_thread():
+            for first in range(0, len(inputs), _BLOCK_ROWS):
+                rows = inputs[first : first + _BLOCK_ROWS]
+                block[: len(rows)] = rows
+                views = Views(self.representation, block)
+                scores[:, first : first + _BLOCK_ROWS] = [member.part(views)[: len(rows)] for member in self.members]
         return scores
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy's and SciPy's threads spin while they wait, and take the cores from torch's and the forests'."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

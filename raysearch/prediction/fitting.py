@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from raysearch.prediction import kernels, networks, rivals, stacking, trees
-from raysearch.prediction.ensemble import Ensemble, Member
+from raysearch.prediction.ensemble import Ensemble, Member, one_blas_thread
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.folds import shuffled_evenly, strata_of
 from raysearch.prediction.learner import Problem, Scores, Validated, dealt
@@ -67,8 +66,7 @@ def fit_ensemble(
         labels, mean, deviation = _standardised(labels)
     problem = Problem(Views(representation, inputs[order]), labels[order], n_classes, seed)
     with (
-        # NumPy's and SciPy's threads spin while they wait, and take the cores from torch's and the forests'.
-        threadpool_limits(1, "blas"),
+        one_blas_thread(),
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
         warnings.catch_warnings(),
     ):
