@@ -51,7 +51,9 @@ def _batches(path: Path, form: str, cells: int) -> Iterator[pa.Table]:
 
 def _named(batches: Iterator[pa.RecordBatch], schema: pa.Schema, path: Path) -> Iterator[pa.Table]:
     names = distinct_names(schema.names, str(path))
-    empty, categorical = True, declared_categorical(schema)
+    # A column without any value has Arrow's null type, of which pandas cannot make categories.
+    untyped = {field.name for field in schema if pa.types.is_null(field.type)}
+    empty, categorical = True, declared_categorical(schema) - untyped
     for batch in batches:
         empty = False
         columns = zip(schema.names, map(with_intervals, batch.columns, schema), strict=True)

@@ -4,6 +4,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from raysearch.errors import InputError
@@ -158,6 +159,12 @@ def test_a_very_long_cell_is_read(tmp_path):
 def test_numbers_stored_as_categories_stay_categories(tmp_path):
     pd.DataFrame({"grade": pd.Categorical([10, 20, None, 40] * 10)}).to_parquet(tmp_path / "t.parquet")
     assert fitted(read_table(tmp_path / "t.parquet")).features[0].categories == ("10", "20", "40")
+
+
+def test_an_empty_categorical_column_is_left_out(tmp_path):
+    PEOPLE.assign(unused=pd.Series(None, PEOPLE.index, object).astype("category")).to_parquet(tmp_path / "t.parquet")
+    assert pq.read_schema(tmp_path / "t.parquet").field("unused").type == pa.null()
+    assert_reads_as_people(tmp_path / "t.parquet")
 
 
 def test_one_column_and_no_rows(tmp_path):
