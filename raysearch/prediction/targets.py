@@ -153,9 +153,9 @@ def _classes(codes: NDArray[np.int64], labels: list[Label], subject: str, notes:
     common = counts >= needs.per_class
     rare, n_rare_rows = names[~common].tolist(), counts[~common].sum()
     if n_rare_rows > counts.sum() / 2 or len(names) > max(30, 0.8 * counts.sum()):
-        raise InputError(
+        raise TooFewLabelsError(
             f"{subject} looks like an identifier, a measurement or free text: it has {len(names):,} values in "
-            f"{counts.sum():,} rows, too few rows for each to be a class. Name another --target."
+            f"{counts.sum():,} rows, too few rows for each to be a class. Label more rows, or name another --target."
         )
     if common.sum() < 2:
         raise TooFewLabelsError(

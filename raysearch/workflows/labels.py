@@ -33,6 +33,8 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
 
     If it `may_be_new`, the table need not have the column. A near miss is still refused, as its labels would be lost.
     """
+    if may_be_new and fold(target) == position_column(table):
+        raise InputError(f"{quoted(target)} is the column in which `suggest` numbers the rows. Name another --target.")
     unread = set(map(fold, table.frame.columns)) - set(map(fold, table.preprocessor.columns))
     present = fold(target) in map(fold, table.frame.columns)
     if present or not may_be_new or difflib.get_close_matches(fold(target), unread, cutoff=0.8):

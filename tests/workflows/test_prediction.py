@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.pyfunc import load_model
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_diabetes, load_digits
 
 from raysearch.cli import prediction as commands
+from raysearch.cli.demo import label_and_predict
 from raysearch.errors import InputError
 from raysearch.reporting.tracking import sync
 from raysearch.runs.folder import RunFolder
@@ -89,7 +90,7 @@ def test_ten_filled_in_rows_go_straight_to_train_without_their_apostrophes(run, 
     assert (predictor.columns(predictor.scores(FRAME))["prediction"] == TRUTH).mean() > 0.75
 
 
-@pytest.mark.parametrize("labels", [TRUTH[:290], TRUTH[:290].str[:0] + "Benign"], ids=["two classes", "one class"])
+@pytest.mark.parametrize("labels", [TRUTH[:290], TRUTH[:290].str[:0] + "Benign", "kind " + FRAME["patient"][:290]])
 def test_a_labelled_row_is_never_suggested(run, tmp_path, labels):
     FRAME.assign(outcome=labels).to_parquet(tmp_path / "table.parquet")
     found = suggest(run, tmp_path / "table.parquet", tmp_path / "next.csv", 40, target="Outcome")
@@ -120,6 +121,8 @@ def test_a_table_with_its_own_row_column_keeps_it(run, tmp_path):
     rows = suggest(run, table, sheet := tmp_path / "sheet.csv", 8).rows
     cells = pd.read_csv(sheet)
     assert cells["table_row"].tolist() == rows.tolist() and set(cells["Row"]) == {"A"}
+    with pytest.raises(InputError, match="numbers the rows"):
+        suggest(run, table, tmp_path / "other.csv", 8, target="table_row")
     cells[["table_row"]].assign(outcome=TRUTH[rows].to_numpy()).to_csv(sheet, index=False)
     assert train(run, table, "outcome", tmp_path / "model", labels=[sheet])[0].ensemble.n_labels == 8
 
@@ -215,3 +218,13 @@ def test_the_command_says_what_to_expect_and_logs_a_model_that_predicts_the_same
     served = load_model(client.get_logged_model(logged.model_id).artifact_location).predict(FRAME)
     predict(model, model.parent / "table.csv", tmp_path / "out.parquet")
     pd.testing.assert_frame_equal(served, pd.read_parquet(tmp_path / "out.parquet").drop(columns="patient"))
+
+
+def test_the_demo_ends_in_predictions_from_100_suggested_labels(tmp_path, monkeypatch):
+    said, digits = [], load_digits(as_frame=True).frame[:400]
+    monkeypatch.setattr("raysearch.cli.terminal.say", said.append)
+    fused_run(tmp_path, digits)
+    (tmp_path / "round1.csv").write_text("from an earlier demo")
+    label_and_predict(tmp_path, digits, no_mlflow=True)
+    assert "From 100 labels" in said[-1] and "of the other 300 rows" in said[-1]
+    assert (pd.read_csv(tmp_path / "predictions.csv")["prediction"] == digits["target"]).mean() > 0.95

@@ -16,8 +16,8 @@ from raysearch.tables.columns import ColumnChoices, plan_columns
 from raysearch.tables.names import quoted
 from raysearch.tables.preprocessing import Preprocessor
 
-# matplotlib's ten, with gold for their grey, which here means missing.
-_PALETTE = [to_hex(colour).replace("#7f7f7f", "#f2b701") for colour in colormaps["tab10"](range(10))]
+# matplotlib's ten, with teal for their grey, which here means missing.
+_PALETTE = [to_hex(colour).replace("#7f7f7f", "#0b5d57") for colour in colormaps["tab10"](range(10))]
 _OTHER, _MISSING = "#1c2127", ("missing", GREY)
 _WIDTH, _HEIGHT, _MARGIN = 720, 520, 10
 _LEGEND_STEPS, _LONGEST_TEXT = 5, 80
