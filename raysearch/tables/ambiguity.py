@@ -40,7 +40,7 @@ def mark_for_new_table(
         mark = own.leader if own.leader and 2 * own.counts[own.leader] > own.filled else None
         mark = mark or option or table.leader or trained
     else:
-        mark = option or own.winner(own.ambiguous, trained) or _inferred_mark(own, table, trained, typical)
+        mark = option or _inferred_mark(own, table, trained, typical)
     return mark, _contradiction(own, mark)
 
 
@@ -77,8 +77,12 @@ def date_order(own: Votes, table: Votes, trained: bool | None) -> tuple[bool | N
 
 
 def _inferred_mark(own: Votes, table: Votes, trained: str | None, typical: float) -> str:
-    """Settle a column whose own cells do not. A wrong mark is off by 1,000, so the training values are a check."""
+    """Ask the column's cells, the table's and training in turn. A wrong mark is off by 1,000, so sizes are a check."""
     fitting = _mark_by_size(own, typical)
+    if shown := own.winner(own.ambiguous, trained):
+        return trained if trained and fitting == trained and own.ambiguous > own.counts[shown] else shown
+    if fitting and fitting == own.leader:
+        return fitting
     if shown := table.winner(own.ambiguous, trained):
         if trained and shown != trained and fitting == trained:
             raise _ambiguous_mark(own)
@@ -100,7 +104,9 @@ def _mark_by_size(own: Votes, typical: float) -> str | None:
     if own.counts[AMBIGUOUS] and own.counts[AMBIGUOUS_POINT]:
         return None
     written = "," if own.counts[AMBIGUOUS] else "."
-    return written if typical < 5 * own.size else OPPOSITE[written] if typical > 30 * own.size else None
+    # Many rows are a fair sample: were these cells thousands, training's values would have been as large as they.
+    least = max(30, 250 * (own.ambiguous / own.filled) ** 0.5) if own.filled >= 30 else 30
+    return written if typical < 5 * own.size else OPPOSITE[written] if typical > least * own.size else None
 
 
 def _contradiction(own: Votes, mark: str | None) -> str:

@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 from raysearch.errors import InputError
 from raysearch.tables.ambiguity import AmbiguousError, date_order, mark_for_training
 from raysearch.tables.cells import categories, is_text, sample_of
-from raysearch.tables.dates import COMPACT, POSIX_LAST_YEAR, date_form, last_two_digit_year, read_dates
+from raysearch.tables.dates import (
+    COMPACT,
+    POSIX_LAST_YEAR,
+    date_form,
+    has_two_digit_years,
+    last_two_digit_year,
+    read_dates,
+)
 from raysearch.tables.durations import DURATION_FORMS
 from raysearch.tables.features import common_categories
 from raysearch.tables.names import fold, listed, quoted
@@ -92,7 +99,7 @@ def decide(
     column = _as_numbers(name, cells, numbers, form, decimal, decimal_is_option, table)
     if _INDEX_NAME.fullmatch(name):
         return replace(column, reason="row numbers")
-    if whole and not form and len(finite) >= 20 and np.abs(finite).max() < 2**63:
+    if whole and len(finite) >= 20 and np.abs(finite).max() < 2**63:
         steps = np.diff(np.sort(finite))
         if (steps == 1).all():
             return replace(column, reason="row numbers")
@@ -148,12 +155,13 @@ def _as_dates(name: str, cells: pa.Array, others: Collection[pa.Array], table: s
     dates = read_dates(cells, day_first, form)
     if not _mostly_read(dates, cells):
         return None
-    remarks, last_year = [remark], POSIX_LAST_YEAR
-    if shown := last_two_digit_year(cells, form, dates.values):
-        last_year, dates = shown, read_dates(cells, day_first, form, shown)
+    remarks, two_digits = [remark], has_two_digit_years(cells, form)
+    last_year = last_two_digit_year(dates.values, two_digits=two_digits)
+    if last_year and two_digits:
+        dates = read_dates(cells, day_first, form, last_year)
         remarks.append(f"has two-digit years, read as {last_year - 99} to {last_year}")
     column = _quantity(name, "date", dates, cells, remarks)
-    return replace(column, day_first=day_first, written_as=form, last_year=last_year)
+    return replace(column, day_first=day_first, written_as=form, last_year=last_year or POSIX_LAST_YEAR)
 
 
 def _as_numbers(
@@ -185,7 +193,7 @@ def _seem_whole(cells: pa.Array, votes: Votes) -> bool:
 
 
 def _may_hold_numbers(cells: pa.Array, form: str) -> bool:
-    """False for a long text column whose sample holds no number, which spares parsing all of it."""
+    """Return False for a long text column whose sample holds no number, which spares parsing all of it."""
     if not is_text(cells) or len(cells) < 10_000:
         return True
     filled = cells.drop_null()

@@ -93,18 +93,24 @@ def read_dates(
     return Quantities(days[codes], stray[codes])
 
 
-def last_two_digit_year(cells: pa.Array, written_as: str, days: NDArray[np.float64]) -> int | None:
-    """Return the year in which a column's two-digit years end, or None if none would lie in the future.
+def has_two_digit_years(cells: pa.Array, written_as: str) -> bool:
+    keys = sample_of(cells, 25) if is_text(cells) else []
+    return any((parts := _parts(key, written_as)) and len(parts["year"]) == 2 for key in keys)
 
-    `days` is the column under the POSIX rule, which puts a birth in '56 in 2056. The column's years are cut at their
-    widest gap, so that expiry dates which follow on from the present stay in this century.
+
+def last_two_digit_year(days: NDArray[np.float64], *, two_digits: bool) -> int | None:
+    """Return the year in which a column's two-digit years end, or None if the POSIX rule leaves no doubt.
+
+    `days` is the column under that rule, which puts a birth in '56 in 2056. The column's years are cut at their
+    widest gap, so that expiry dates which follow on from the present stay in this century. A column without
+    `two_digits` needs the answer for later tables.
     """
     now = datetime.date.today().year
     dated = np.unique(days[np.isfinite(days)] // 1).astype("datetime64[D]").astype("datetime64[Y]")
     years = np.unique(dated.astype(np.int64) + 1970)
-    if not is_text(cells) or not len(years) or years[-1] <= now:
-        return None
-    if not any((parts := _parts(key, written_as)) and len(parts["year"]) == 2 for key in sample_of(cells, 25)):
+    if not two_digits:
+        return now if len(years) and years[0] <= POSIX_LAST_YEAR - 100 and years[-1] <= now else None
+    if not len(years) or years[-1] <= now:
         return None
     if years[0] > now + 10:
         return now

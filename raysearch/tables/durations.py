@@ -6,8 +6,8 @@ import re
 HOURS_FIRST, MINUTES_FIRST = DURATION_FORMS = ("h:mm", "m:ss")
 
 _DURATION = re.compile(
-    r"(?=.)(?:(?P<days>-?\d+) days?,? ?)?"
-    r"(?:(?P<sign>[-+])?(?P<clock>\d+(?::[0-5]\d){1,2})(?P<fraction>[.,]\d+)?(?: ?(?P<half>[ap])\.?m\.?)?)?"
+    r"(?=.)(?:(?P<days>-?\d{1,9}) days?,? ?)?"
+    r"(?:(?P<sign>[-+])?(?P<clock>\d{1,9}(?::[0-5]\d){1,2})(?P<fraction>[.,]\d+)?(?: ?(?P<half>[ap])\.?m\.?)?)?"
 )
 
 

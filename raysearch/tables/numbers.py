@@ -28,7 +28,7 @@ _WRITTEN = re.compile(
 # A currency before the digits, or any word after them but the ending of an ordinal.
 _UNIT = re.compile(
     rf"[-+(]? ?({_CURRENCY}|{_SYMBOL})[-( ]*[\d.,' ]*\)?"
-    rf"|[-+(]?[\d.,' ]*\d ?(?!th$)({_SYMBOL}|[^\W\d][^\W\d_]{{0,11}}(?:/[^\W\d]{{1,4}})?[23.]?|°[cf]?)\)?"
+    rf"|[-+(]?[\d.,' ]*\d ?(?!th$)({_SYMBOL}|[^\W\d_]{{1,12}}(?:/[^\W\d]{{1,4}})?[23.]?|°[cf]?)\)?"
 )
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
@@ -107,7 +107,7 @@ def number_form(cells: pa.Array) -> str:
     keys = sample_of(cells, 200)
     if form := duration_form(keys):
         return form
-    units = Counter(_singular(unit) for key in keys if (unit := _UNIT.fullmatch(key.translate(_TYPOGRAPHY))))
+    units = Counter(_singular(found) for key in keys if (found := _UNIT.fullmatch(key.translate(_TYPOGRAPHY))))
     for unit, count in units.most_common(1):
         # In 5k beside 900 the letter is no unit, and 12A is a seat or a class.
         is_code = len(unit) == 1 and pc.any(pc.match_substring_regex(cells, r"\d[A-Z]$")).as_py()
@@ -120,7 +120,7 @@ def first_plain_number(cells: pa.Array) -> float | None:
     """Return the first number of a column that starts with plain numbers, and None for any other column."""
     head = cells[:100]
     plain = _clean(head) if is_number(head) else _plain(head, ".")
-    finite = plain.values[np.isfinite(plain.values)] if plain else ()
+    finite = plain.values[np.isfinite(plain.values)] if plain else np.empty(0)
     return float(finite[0]) if len(finite) else None
 
 

@@ -31,5 +31,6 @@ def with_intervals(cells: pa.Array, field: pa.Field) -> pa.Array:
         return cells
     closed = json.loads(metadata[b"ARROW:extension:metadata"])["closed"]
     ends = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    intervals = pd.IntervalIndex.from_arrays(*(end.to_pandas() for end in ends.flatten()), closed=closed)
+    left, right = (end.to_pandas() for end in ends.flatten())
+    intervals = pd.IntervalIndex.from_arrays(left, right, closed=closed)
     return pa.array(intervals.astype(object).map(str, na_action="ignore"), pa.large_string(), from_pandas=True)

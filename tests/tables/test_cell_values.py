@@ -78,6 +78,7 @@ def test_amounts_units_and_durations(texts, values):
         ("5k", "900", "2m"),
         ("12A", "14A"),
         ("4th", "5th"),
+        ("1007_at", "1053_at"),
         ("SKU 12", "SKU 15"),
         ("2010-11", "2011-12"),
         ("1-5", "6-10"),
@@ -115,6 +116,13 @@ def test_true_and_false_fit_a_column_of_ones_and_zeros():
 def test_forms_of_dates(texts, summary):
     column = decision(*texts)
     assert (column.kind, column.summary, column.missing) == ("date", summary, 0)
+
+
+def test_two_digit_years_follow_a_training_table_of_full_years():
+    born = pd.DataFrame({"a": ["1938-01-31", "1990-05-20"]})
+    np.testing.assert_array_equal(
+        fitted(born).transform(pd.DataFrame({"a": ["1/31/38"]})), fitted(born).transform(born[:1])
+    )
 
 
 def test_a_row_alone_keeps_the_century_of_the_training_table():

@@ -78,6 +78,15 @@ def test_the_option_wins_over_any_number_of_cells():
     assert TRAINED.adapted(frame, decimal=".").notation.decimal["price"] == "."
 
 
+@pytest.mark.parametrize("cells", [["1.545", "872", "245"], ["397,863", "515,971", "1236,056"]])
+def test_the_option_of_training_holds_when_that_table_is_embedded(cells):
+    frame = pd.DataFrame({"a": cells * 20})
+    preprocessor = fitted(frame, decimal=".")
+    np.testing.assert_array_equal(
+        preprocessor.transform(frame), preprocessor.adapted(frame, decimal=".").transform(frame)
+    )
+
+
 def test_one_odd_cell_settles_nothing_in_a_training_table():
     with pytest.raises(InputError, match=r"'1,000' in row 1.*'2,50' in row 201.*--decimal"):
         decision({"a": [f"{1000 + row:,}" for row in range(200)] + ["2,50"]})

@@ -9,6 +9,7 @@ from raysearch.errors import InputError
 from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import candidate_from_json
+from raysearch.runs.embedding import embed_frame
 from raysearch.runs.encoder import SavedEncoder
 from raysearch.tables.reading import read_batches
 from raysearch.workflows.embed import embed
@@ -57,6 +58,17 @@ def test_notation_shown_early_holds_in_later_batches(tmp_path, expected):
     frame["joined"] = pd.to_datetime(["2020-01-31"] * 3 + ["2020-02-01"])
     clean = embedded(tmp_path, frame)
     pd.testing.assert_frame_equal(embedded(tmp_path, frame, sep=";", decimal=",", date_format="%d/%m/%Y"), clean)
+
+
+def test_a_file_and_its_frame_embed_alike_and_name_the_same_odd_cell(tmp_path, expected, caplog):
+    frame = PEOPLE.assign(
+        income=PEOPLE["income"].map("{:,.0f}".format), joined=PEOPLE["joined"].dt.strftime("%d/%m/%Y")
+    )
+    frame.loc[33, "income"] = "2,50"
+    with pytest.warns(UserWarning, match="'2,50' in row 34"):
+        in_memory = embed_frame(SavedEncoder.load(tmp_path / "run"), frame)
+    np.testing.assert_array_equal(embedded(tmp_path, frame)[Z].to_numpy(), in_memory)
+    assert "'2,50' in row 34" in caplog.text
 
 
 def test_ids_keep_their_type_and_digits(tmp_path, expected):
