@@ -78,16 +78,17 @@ def date_order(own: Votes, table: Votes, trained: bool | None) -> tuple[bool | N
 
 def _inferred_mark(own: Votes, table: Votes, trained: str | None, typical: float) -> str:
     """Ask the column's cells, the table's and training in turn. A wrong mark is off by 1,000, so sizes are a check."""
-    fitting = _mark_by_size(own, typical)
+    fitting, expected = _mark_by_size(own, typical), trained or "."
     if shown := own.winner(own.ambiguous, trained):
-        return trained if trained and fitting == trained and own.ambiguous > own.counts[shown] else shown
+        return expected if fitting == expected and own.ambiguous > own.counts[shown] else shown
     if fitting and fitting == own.leader:
         return fitting
     if shown := table.winner(own.ambiguous, trained):
-        if trained and shown != trained and fitting == trained:
+        if shown != expected and fitting == expected:
             raise _ambiguous_mark(own)
         return shown
-    mark = trained or (None if own.counts[AMBIGUOUS] else ".")
+    # Training on typed numbers leaves 1,234 open, unless its size says that an odd cell should be outvoted.
+    mark = trained or ("." if not own.counts[AMBIGUOUS] or (own.leader and fitting == ".") else None)
     if mark and table.counts[mark]:
         return mark
     if table.leader and table.leader == fitting:
@@ -105,7 +106,7 @@ def _mark_by_size(own: Votes, typical: float) -> str | None:
         return None
     written = "," if own.counts[AMBIGUOUS] else "."
     # Many rows are a fair sample: were these cells thousands, training's values would have been as large as they.
-    least = max(30, 250 * (own.ambiguous / own.filled) ** 0.5) if own.filled >= 30 else 30
+    least = min(250, max(30, 500 * (own.ambiguous / own.filled) ** 0.5)) if own.filled >= 30 else 30
     return written if typical < 5 * own.size else OPPOSITE[written] if typical > least * own.size else None
 
 

@@ -61,7 +61,7 @@ class Votes:
         """Return the leader if it can speak for so many ambiguous cells. One typo must not decide a whole column."""
         if (leader := self.leader) is None or self.counts[leader] < 4 * self.counts[OPPOSITE[leader]]:
             return None
-        fewest = min(3, ambiguous + 1) if trained == OPPOSITE[leader] else 1
+        fewest = min(3, ambiguous + 1) if trained == OPPOSITE[leader] else min(3, ambiguous / 10)
         return leader if self.counts[leader] >= max(fewest, min(10, ambiguous / 50)) else None
 
     def example(self, *kinds: str) -> str:

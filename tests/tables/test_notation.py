@@ -96,6 +96,13 @@ def test_one_odd_cell_settles_nothing_in_a_training_table():
         )
 
 
+@pytest.mark.parametrize("rows", [5, 60])
+def test_one_odd_cell_does_not_decide_for_an_encoder_trained_on_typed_numbers(rows):
+    preprocessor, sales = fitted(SALES), SALES.assign(rate=2)[:rows]
+    frame = edited(sales.assign(price=written(sales)["price"]), 0, price="2,50")
+    np.testing.assert_array_equal(preprocessor.transform(frame)[1:], preprocessor.transform(sales)[1:])
+
+
 def test_a_date_in_the_other_order_is_refused_by_row(tmp_path):
     pair = edited(written(SALES[7:9]).reset_index(drop=True), 1, day="11/13/2024")
     with pytest.raises(InputError, match="'11/13/2024' in row 2"):
