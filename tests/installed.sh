@@ -31,3 +31,4 @@ PYTHON
 env/bin/raysearch demo --local --max-steps 3 --no-mlflow
 test -s runs/demo/report.html
 test -s runs/demo/embeddings.parquet
+test -s runs/demo/predictions.csv
