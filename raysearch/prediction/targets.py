@@ -76,13 +76,13 @@ def read_target(
         return _classes(codes, _spellings(column, codes), subject, [], needs)
 
     numbers = read.numbers(cells) if read.kind == "numeric" else read_numbers(cells, decimal)
-    filled, n_stray = np.isfinite(numbers.values), int(numbers.stray.sum())
+    filled, n_unparseable = np.isfinite(numbers.values), int(numbers.unparseable.sum())
     notes = []
-    if n_stray:
-        example = quoted(str(cells[int(numbers.stray.argmax())]))
+    if n_unparseable:
+        example = quoted(str(cells[int(numbers.unparseable.argmax())]))
         if read.kind != "numeric":
             raise InputError(f"{subject} holds {example}, which is not a number. Leave out --task regression.")
-        notes.append(f"Labels that are not numbers, such as {example}, count as empty: {n_stray:,}.")
+        notes.append(f"Labels that are not numbers, such as {example}, count as empty: {n_unparseable:,}.")
     values, codes, counts = np.unique(numbers.values[filled], return_inverse=True, return_counts=True)
     if task is None and (_look_like_classes(values, counts) or (needs.per_class == 1 and _may_be_codes(values))):
         by_row = np.full(len(cells), -1)

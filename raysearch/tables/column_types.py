@@ -46,7 +46,7 @@ class Column:
     remark: str = ""  # what the user should know about a column that is used
     missing: int = 0
     summary: str = ""  # its range, or its commonest categories
-    stray_rows: tuple[int, ...] = ()  # the first few cells that are not numbers or dates
+    unparseable_rows: tuple[int, ...] = ()  # the first few cells that are not numbers or dates
     stray_is_missing: bool = False  # in later tables too; otherwise such a cell is refused
     day_first: bool | None = None
     decimal: str | None = None
@@ -86,9 +86,9 @@ def decide(
     numbers = read_numbers(cells, decimal, form)
     if not _mostly_read(numbers, cells):
         column = as_categorical(name, cells)
-        if np.isfinite(numbers.values).sum() < numbers.stray.sum():
+        if np.isfinite(numbers.values).sum() < numbers.unparseable.sum():
             return column
-        word = _cell(cells, int(numbers.stray.argmax()))
+        word = _cell(cells, int(numbers.unparseable.argmax()))
         return replace(column, remark=f"mixes numbers with words such as {word}, so it is read as categories")
     finite = numbers.values[np.isfinite(numbers.values)]
     whole = len(finite) > 0 and bool((finite == np.floor(finite)).all())
@@ -179,7 +179,7 @@ def _as_numbers(
             numbers = read_numbers(cells, mark, form)
     column = _quantity(name, "numeric", numbers, cells, [remark], form)
     if not form and column.summary == "0 to 1" and np.isin(numbers.values[~np.isnan(numbers.values)], (0, 1)).all():
-        form = "" if column.stray_rows else ZERO_OR_ONE
+        form = "" if column.unparseable_rows else ZERO_OR_ONE
     return replace(column, decimal=mark, written_as=form)
 
 
@@ -198,38 +198,42 @@ def _may_hold_numbers(cells: pa.Array, form: str) -> bool:
         return True
     filled = cells.drop_null()
     sample = read_numbers(filled.take(np.arange(0, len(filled), len(filled) // 1000 + 1)), ".", form)
-    return not sample.stray.any() or bool(np.isfinite(sample.values).any())
+    return not sample.unparseable.any() or bool(np.isfinite(sample.values).any())
 
 
 def _mostly_read(read: Quantities, cells: pa.Array) -> bool:
     """Whether unreadable cells are slips among quantities, as opposed to levels such as 2, 3, 4, 'more'."""
-    stray = int(read.stray.sum())
-    if stray == 0:
+    unparseable = int(read.unparseable.sum())
+    if unparseable == 0:
         return True
     values = read.values[~np.isnan(read.values)]
-    if stray >= len(values):
+    if unparseable >= len(values):
         return False
-    if stray <= max(2, 0.05 * len(values)):
+    if unparseable <= max(2, 0.05 * len(values)):
         return True
-    return len(np.unique(values)) > 20 and len(pc.unique(cells.filter(read.stray))) <= 5
+    return len(np.unique(values)) > 20 and len(pc.unique(cells.filter(read.unparseable))) <= 5
 
 
 def _quantity(name: str, kind: Kind, read: Quantities, cells: pa.Array, remarks: list[str], form: str = "") -> Column:
     finite = read.values[np.isfinite(read.values)]
     reason = "empty" if len(finite) == 0 else "constant" if finite.min() == finite.max() else ""
-    stray = np.flatnonzero(read.stray)
+    unparseable = np.flatnonzero(read.unparseable)
     remark = ""
-    if len(stray):
+    if len(unparseable):
         noun = "date" if kind == "date" else "number"
-        count = f"a cell that is not a {noun}" if len(stray) == 1 else f"{len(stray):,} cells that are not {noun}s"
-        remark = f"has {count} ({_cell(cells, int(stray[0]))} in row {stray[0] + 1:,}), read as missing"
+        count = (
+            f"a cell that is not a {noun}"
+            if len(unparseable) == 1
+            else f"{len(unparseable):,} cells that are not {noun}s"
+        )
+        remark = f"has {count} ({_cell(cells, int(unparseable[0]))} in row {unparseable[0] + 1:,}), read as missing"
     elif np.isinf(read.values).any():
         remark = "has infinite values, read as missing"
     ends = (finite.min(), finite.max()) if len(finite) else ()
     summary = " to ".join(_shown(end, kind, form) for end in ends)
     remark = ", and ".join(filter(None, [*remarks, remark]))
     missing = len(read.values) - len(finite)
-    return Column(name, kind, reason, remark, missing, summary, tuple(stray[:5].tolist()), len(stray) > 0)
+    return Column(name, kind, reason, remark, missing, summary, tuple(unparseable[:5].tolist()), len(unparseable) > 0)
 
 
 def _shown(value: float, kind: Kind, form: str) -> str:

@@ -98,7 +98,7 @@ def plan_columns(frame: pd.DataFrame, choices: ColumnChoices, *, name: str = "th
             decided = as_numeric(
                 column, cells[column], decimal=decimal, decimal_is_option=bool(choices.decimal), table=name
             )
-            if decided.reason == "empty" and decided.stray_rows:
+            if decided.reason == "empty" and decided.unparseable_rows:
                 raise InputError(f"--numeric names {quoted(column)}, which holds no numbers. Remove the flag.")
         else:
             declared = isinstance(dtype, pd.CategoricalDtype)
@@ -197,9 +197,9 @@ def _with_blanks_or_as_text(column: Column, cells: pa.Array, *, may_be_text: boo
 
 def _refuse_rows_of_words(plan: ColumnPlan, table: str) -> None:
     quantities = [column for column in plan.used if column.kind in ("numeric", "date")]
-    for row, count in Counter(row for column in quantities for row in column.stray_rows).most_common(1):
+    for row, count in Counter(row for column in quantities for row in column.unparseable_rows).most_common(1):
         if row == 0 and count >= max(2, len(quantities) / 2):
-            names = [column.name for column in quantities if row in column.stray_rows]
+            names = [column.name for column in quantities if row in column.unparseable_rows]
             raise InputError(
                 f"in {table}, the first row under the header holds words where other rows hold numbers "
                 f"({listed(names)}). If it gives units or more names, leave only one header row, "

@@ -89,8 +89,8 @@ def read_dates(
     times = pd.to_datetime(ordered, format="mixed", errors="coerce", utc=True)
     micros = (times.dt.as_unit("us") - _EPOCH) / pd.Timedelta(1, "us")
     days = np.append(micros.to_numpy(np.float64) / 86_400e6, np.nan)
-    stray = np.isnan(days) & np.array([*(key not in MISSING_QUANTITY for key in keys), False])
-    return Quantities(days[codes], stray[codes])
+    unparseable = np.isnan(days) & np.array([*(key not in MISSING_QUANTITY for key in keys), False])
+    return Quantities(days[codes], unparseable[codes])
 
 
 def has_two_digit_years(cells: pa.Array, written_as: str) -> bool:

@@ -153,9 +153,9 @@ def _read(
     else:
         bare_unit = _DAY if name in notation.in_days else 1.0
         read = read_numbers(cells, notation.decimal[name], feature.written_as, bare_unit=bare_unit)
-    if read.stray.any():
+    if read.unparseable.any():
         if not feature.stray_is_missing:
-            row = int(read.stray.argmax())
+            row = int(read.unparseable.argmax())
             number = (column.index.start if isinstance(column.index, pd.RangeIndex) else 0) + row + 1
             cell, dated = str(cells[row]), feature.kind == "date"
             serial = dated and re.fullmatch(r"\d{5}([.,]\d+)?", cell)
@@ -164,7 +164,7 @@ def _read(
                 f"in {table}, row {number:,} of column {quoted(name)} holds {quoted(cell)}, "
                 f"but the encoder was trained on {'dates' if dated else 'numbers'} there. {remedy}."
             )
-        unknown[name] += int(read.stray.sum())
+        unknown[name] += int(read.unparseable.sum())
     return read.values
 
 

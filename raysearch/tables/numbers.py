@@ -45,7 +45,7 @@ class Quantities:
     """A column read as numbers."""
 
     values: NDArray[np.float64]  # NaN where a cell is missing or unparseable
-    stray: NDArray[np.bool_]  # the unparseable cells
+    unparseable: NDArray[np.bool_]
     plain: bool = False  # whether no cell had thousands, a unit or the other decimal mark
 
 
@@ -58,18 +58,18 @@ def read_numbers(cells: pa.Array, decimal: str | None, written_as: str = "", *, 
     if pa.types.is_duration(cells.type):
         return _clean(in_seconds(cells))
     if (plain := _clean(cells) if is_number(cells) else _plain(cells, decimal)) is not None:
-        return plain if bare_unit == 1 else Quantities(plain.values * bare_unit, plain.stray)
+        return plain if bare_unit == 1 else Quantities(plain.values * bare_unit, plain.unparseable)
 
     codes, spellings = distinct(cells)
-    values, stray = np.full(len(spellings) + 1, np.nan), np.zeros(len(spellings) + 1, dtype=bool)
+    values, unparseable = np.full(len(spellings) + 1, np.nan), np.zeros(len(spellings) + 1, dtype=bool)
     for index, key in enumerate(map(fold, spellings)):
         if written_as in DURATION_FORMS and (duration := seconds(key, written_as)) is not None:
             values[index] = duration
         elif found := readings(key, written_as):
             values[index] = found.get(decimal or ".", next(iter(found.values()))) * bare_unit
         else:
-            stray[index] = key not in MISSING_QUANTITY
-    return Quantities(values[codes], stray[codes])
+            unparseable[index] = key not in MISSING_QUANTITY
+    return Quantities(values[codes], unparseable[codes])
 
 
 def readings(key: str, written_as: str = "") -> dict[str, float]:

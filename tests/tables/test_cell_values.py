@@ -42,7 +42,7 @@ def test_numbers_that_show_their_own_mark(text, value, decimal):
 
 @pytest.mark.parametrize("text", ["1-2", "1.2.3", "12 kg", "<5", "(3", "1_000", "5 6", "0x10"])
 def test_words_are_not_guessed_at(text):
-    assert read_numbers(cells(text), ".").stray.tolist() == [True]
+    assert read_numbers(cells(text), ".").unparseable.tolist() == [True]
 
 
 def decision(*values):
@@ -145,7 +145,7 @@ def test_dates_are_days_since_1970(text):
 def test_times_and_zones():
     read = read_dates(cells("1970-01-02T13:00:00+01:00", "1970-01-02 12:00Z", "13/01/1970 6:00 PM", "soon", "-"), None)
     np.testing.assert_array_equal(read.values, [1.5, 1.5, 12.75, np.nan, np.nan])
-    assert read.stray.tolist() == [False, False, False, True, False]
+    assert read.unparseable.tolist() == [False, False, False, True, False]
 
 
 @pytest.mark.parametrize(
