@@ -26,6 +26,7 @@ from raysearch.prediction.views import MAX_GRAPH_ROWS, Representation
 from raysearch.runs.embedding import preprocessed_steps
 from raysearch.tables.names import quoted
 from raysearch.tables.splits import MIN_ROWS
+from raysearch.tables.totals import totals_rows
 
 _DOCS = """Parameters
     ----------
@@ -143,6 +144,7 @@ class _TabularPredictor(BaseEstimator):
         cells = column_or_1d(cells, warn=True)
         check_consistent_length(frame, cells)
         rows = np.flatnonzero(~pd.isna(cells) & ~pd.Series(cells, dtype=object).isin([""]).to_numpy())
+        rows = np.setdiff1d(rows, totals_rows(frame, name="the table"))
         if len(rows) < 2:
             raise InputError(f"y has a label for {len(rows)} sample(s), and at least 2 are needed.")
         return rows, pd.Series(cells[rows]).infer_objects().to_numpy() if cells.dtype == object else cells[rows]

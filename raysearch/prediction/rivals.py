@@ -1,4 +1,4 @@
-"""The models that judge a representation.
+"""The models that `evaluate` compares.
 
 Each learns from (rows, columns) and their labels, and predicts for new rows: (rows, classes) probabilities, or with
 `n_classes` 0, (rows,) quantities. The labels must hold every class.
@@ -113,7 +113,8 @@ def boosting(n_rows: int, n_inputs: int, n_classes: int) -> Any:
 
 
 def extra_trees(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
-    """scikit-learn's extra trees at their defaults, except that a regression tries at most 100 columns a split."""
+    """scikit-learn's extra trees. To bound the time, fewer with many labels, and 50 columns a regression split."""
+    settings = {"n_estimators": int(np.clip(200_000 // len(known), 30, 100)), "random_state": 0}
     if n_classes:
-        return ExtraTreesClassifier(random_state=0).fit(known, labels).predict_proba(new)
-    return ExtraTreesRegressor(max_features=min(known.shape[1], 100), random_state=0).fit(known, labels).predict(new)
+        return ExtraTreesClassifier(**settings).fit(known, labels).predict_proba(new)
+    return ExtraTreesRegressor(max_features=min(known.shape[1], 50), **settings).fit(known, labels).predict(new)

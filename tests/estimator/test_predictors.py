@@ -78,3 +78,11 @@ def test_a_saved_or_fitted_encoder_stays_frozen_and_the_model_survives_saving(en
 def test_a_target_among_the_encoders_columns_is_refused(encoder):
     with pytest.raises(InputError, match="reads column 'mean area', which is y"):
         TabularRegressor(encoder).fit(FRAME, FRAME["mean area"].where(FRAME.index < 50))
+
+
+def test_a_row_of_totals_is_not_learnt_from(encoder):
+    numbers = FRAME.iloc[:60, 1:8]
+    numbers = pd.concat([numbers, numbers.sum().to_frame().T], ignore_index=True)
+    area = numbers.pop("mean area")
+    model = TabularRegressor(encoder).fit(numbers, area)
+    assert model._predictor.ensemble.n_labels == 60 and model.score(numbers[:60], area[:60]) > 0.9
