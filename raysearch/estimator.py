@@ -76,6 +76,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     columns_ : the names of the columns that the encoder reads.
     """
 
+    _loaded: bool
+
     def __init__(
         self,
         *,
@@ -143,7 +145,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             space_option=space_option,
             run=None if self.run is None else Path(self.run),
         )
-        if vars(self).pop("_loaded", False):
+        if getattr(self, "_loaded", False):
+            del self._loaded
             warnings.warn(_REFIT, stacklevel=2)
         if notes := plan.columns.notes():
             warnings.warn(" ".join(notes), stacklevel=2)

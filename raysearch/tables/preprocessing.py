@@ -231,7 +231,8 @@ def _fit_scaling(slab: Sequence[Scaled], values: Cells, *, verbatim: bool) -> It
     bounds = inlier_bounds(ordered)
     outliers = (values < bounds[:, :1]) | (values > bounds[:, 1:])
     means, scales = moments(np.where(outliers, np.nan, values))
-    has_outliers, ranked = (outliers & np.isfinite(values)).any(axis=1), lost_to_rounding(ordered, means, scales)
+    has_outliers = np.count_nonzero(outliers & np.isfinite(values), axis=1) > 0
+    ranked = lost_to_rounding(ordered, means, scales)
     n_missing = np.isnan(ordered).sum(axis=1).tolist()
     for index, (feature, profile) in enumerate(zip(slab, profiles, strict=True)):
         fitted = replace(

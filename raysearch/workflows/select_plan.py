@@ -34,7 +34,7 @@ from raysearch.workflows.select_table import prepare_table
 
 logger = logging.getLogger(__name__)
 
-# Uniformity compares all pairs of validation rows, and each model holds ten positives of each.
+# Uniformity compares all pairs of validation rows.
 MAX_VALIDATION_ROWS = 5_000
 MAX_KEEP = 32
 # Where --budget stops lengthening the training, since a small table is then learnt by heart.
@@ -47,7 +47,7 @@ class SelectPlan(Plan):
     preprocessor: Preprocessor
     columns: ColumnPlan
     fingerprints: Fingerprints
-    sample: NDArray[np.float32]  # of the preprocessed training rows
+    numeric_sample: NDArray[np.float32]  # the first training rows' numeric inputs, before rank scaling
     quantiles: Quantiles | None  # if the picks will be fused; the models then train on rank-scaled rows
     within_budget: Callable[[Path], Rule] | None  # from the file that records its rounds
     options: dict[str, Any]  # for the saved encoder
@@ -56,6 +56,13 @@ class SelectPlan(Plan):
     def matrix(self) -> Matrix:
         (workload,) = self.workloads.values()
         return workload.matrix
+
+    @property
+    def sample(self) -> NDArray[np.float32]:
+        """Some preprocessed training rows, rebuilt on demand so that their one-hot inputs are not held twice."""
+        rows = self.matrix.train[: len(self.numeric_sample)].copy()
+        rows[:, self.matrix.numeric] = self.numeric_sample
+        return rows
 
 
 def space_named(name: str | None, searcher: str) -> Space:
@@ -102,7 +109,8 @@ def plan_select(
     )
 
     # The rows are shuffled, so the first ones are a fair sample.
-    sample = matrix.train[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(matrix.source))].copy()
+    sample = matrix.train[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(matrix.source))]
+    numeric_sample = sample[:, matrix.numeric]
     quantiles = Quantiles.fit(torch.from_numpy(sample), torch.tensor(matrix.numeric)) if searcher in FUSING else None
     if quantiles:
         _rank_scale_in_place(matrix.train, quantiles)
@@ -123,7 +131,7 @@ def plan_select(
         preprocessor,
         columns,
         fingerprints,
-        sample,
+        numeric_sample,
         quantiles,
         partial(WithinBudget, rule_at, budget, longest) if budget else None,
         {option: value for option, value in options.items() if value not in (None, ())},

@@ -20,7 +20,7 @@ from raysearch.tables.splits import Split
 logger = logging.getLogger(__name__)
 
 # One-hot codes can be a hundred times the table. Training gets the rows that fit in the larger of these.
-MAX_VALUES, MAX_VALUES_A_CELL = 2**26, 3
+MAX_VALUES, MAX_VALUES_A_CELL = 2**24, 5
 
 
 class PreparedTable(NamedTuple):
