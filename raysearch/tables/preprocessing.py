@@ -98,15 +98,10 @@ class Preprocessor:
         return Drift(self.features, self.profiles)
 
     def transform(
-        self,
-        frame: pd.DataFrame,
-        *,
-        name: str = "the table",
-        unknown: Counter[str] | None = None,
-        drift: Drift | None = None,
+        self, frame: pd.DataFrame, *, name: str = "the table", drift: Drift | None = None
     ) -> NDArray[np.float32]:
         """Return (rows, inputs), all finite. `drift` counts the cells that are unlike the training rows."""
-        unknown = unknown if unknown is not None else drift.unknown if drift else Counter()
+        unknown = drift.unknown if drift else Counter()
         positions = _positions(self.columns, frame, name)
         starts = np.searchsorted(self.source, np.arange(len(self.features)))
         matrix = np.zeros((len(frame), len(self.source)), dtype=np.float32)
@@ -134,19 +129,13 @@ class Preprocessor:
         return matrix
 
     def in_steps(
-        self,
-        frame: pd.DataFrame,
-        *,
-        width: int,
-        name: str,
-        unknown: Counter[str] | None = None,
-        drift: Drift | None = None,
+        self, frame: pd.DataFrame, *, width: int, name: str, drift: Drift | None = None
     ) -> Iterator[NDArray[np.float32]]:
         """`transform`, in pieces small enough to be mapped to `width` outputs. A table without rows gives one."""
         step = max(1, STEP_VALUES // max(len(self.source), width))
         whole = self.adapted(frame, name=name)
         for start in range(0, max(1, len(frame)), step):
-            yield whole.transform(frame.iloc[start : start + step], name=name, unknown=unknown, drift=drift)
+            yield whole.transform(frame.iloc[start : start + step], name=name, drift=drift)
 
     def adapted(self, frame: pd.DataFrame, *, name: str = "the table", decimal: str | None = None) -> "Preprocessor":
         """Return a copy that reads any rows of this table in the notation of the whole. `decimal` is the option."""

@@ -3,7 +3,6 @@ import decimal
 import json
 import subprocess
 import sys
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -51,10 +50,11 @@ def test_unreadable_saved_preprocessing(saved, message):
 
 def test_statistics_come_from_the_training_rows_alone():
     frame = pd.DataFrame({"a": [0.0, 2.0, 101.0], "b": ["x", "x", "y"]})
-    unknown = Counter()
-    matrix = Preprocessor.fit(frame[:2], plan_as_stored(frame)).transform(frame, unknown=unknown)
+    preprocessor = Preprocessor.fit(frame[:2], plan_as_stored(frame))
+    drift = preprocessor.new_drift()
+    matrix = preprocessor.transform(frame, drift=drift)
     assert matrix.tolist() == [[-1, 1], [1, 1], [100, 0]]
-    assert unknown == {"b": 1}
+    assert drift.unknown == {"b": 1}
 
 
 def test_an_ignored_column_changes_nothing():

@@ -135,3 +135,12 @@ def test_outputs_that_are_refused(tmp_path, expected, output, message):
 def test_embeddings_kept_in_the_run_folder_can_be_replaced(tmp_path, expected):
     embedded(tmp_path, PEOPLE, "run/z.parquet")
     assert len(embedded(tmp_path, PEOPLE[:2], "run/z.parquet")) == 2
+
+
+def test_drift_is_judged_over_all_batches_and_a_blank_table_leaves_no_output(expected, tmp_path, caplog):
+    with pytest.raises(InputError, match="nothing to embed"):
+        embedded(tmp_path, PEOPLE[["id"]].reindex(columns=PEOPLE.columns))
+    assert not (tmp_path / "z.parquet").exists()
+    embedded(tmp_path, PEOPLE.assign(age=PEOPLE["age"] * 12))
+    (warning,) = caplog.messages
+    assert "column 'age' has 100% of its values outside" in warning

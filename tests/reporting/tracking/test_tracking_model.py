@@ -70,7 +70,7 @@ def served(encoder, store, tmp_path):
     return ask
 
 
-@pytest.mark.filterwarnings("error:The table")
+@pytest.mark.filterwarnings("error:In the table")
 def test_every_json_form_gives_what_transform_gives(served, encoder):
     frame = PEOPLE.head(3).assign(city=lambda rows: rows["city"].mask(rows.index == 101), age=[30, 40, None])
     expected, rows = encoder.transform(frame), json.loads(frame.to_json(orient="records", date_format="iso"))
@@ -82,6 +82,8 @@ def test_every_json_form_gives_what_transform_gives(served, encoder):
     for row, z in zip(rows, expected, strict=True):
         np.testing.assert_allclose([served(inputs=row), served(instances=[row])], [[z], [z]], atol=1e-5)
 
+    with pytest.warns(UserWarning, match="column 'age' has 1 value very far outside"):
+        served(inputs=rows[0] | {"age": 30_000})
     with pytest.raises(mlflow.MlflowException) as refusal:
         served(dataframe_records=[{name: value for name, value in rows[0].items() if name != "city"}])
     assert refusal.value.get_http_status_code() == 400 and "'city'" in refusal.value.serialize_as_json()
