@@ -37,8 +37,8 @@ readme: install
 
 # `make test` runs these checks without Ray, whose processes take seconds to start for each fit.
 estimator-checks: install
-	RAYSEARCH_CHECKS_ON_RAY=1 $(BIN)/python -m pytest tests/estimator/test_sklearn_checks.py tests/estimator/test_predictors.py
+	RAYSEARCH_CHECKS_ON_RAY=1 $(BIN)/python -m pytest tests/estimators/test_sklearn_checks.py tests/estimators/test_predictors.py
 
 # A real `ray up` against two SSH servers in private namespaces. Needs root, iproute2, openssh-server and rsync.
 ray-up: install
-	tests/search/cluster/ray_up/hosts.sh $(BIN)/python tests/search/cluster/ray_up/scenario.py
+	tests/cluster/ray_up/hosts.sh $(BIN)/python tests/cluster/ray_up/scenario.py

@@ -67,7 +67,7 @@ worker_setup_commands: ["bash ~/raysearch-deploy/install.sh worker 'ray[default]
 
 head_start_ray_commands:
   - ray stop
-  - python -m raysearch.search.cluster.aws_image ~/ray_bootstrap_config.yaml
+  - python -m raysearch.cluster.aws_image ~/ray_bootstrap_config.yaml
   - >-
     ulimit -n 65536; ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
     --dashboard-host=127.0.0.1 --disable-usage-stats

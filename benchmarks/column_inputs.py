@@ -16,7 +16,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy.cases import fit_probe, search_here
-from raysearch.runs.encoder import Model
+from raysearch.encoder.saved import SavedModel
 from raysearch.runs.folder import RunFolder
 from raysearch.tables.columns import ColumnChoices
 from raysearch.workflows.select import encoder_from
@@ -76,7 +76,7 @@ def aurocs(frame: pd.DataFrame, labels: np.ndarray, seed: int) -> tuple[float, f
     with tempfile.TemporaryDirectory() as path:
         folder = RunFolder(Path(path))
         picks = search_here(plan, folder).picks
-        encoder = encoder_from(plan, [Model.load(pick, folder.weights_path(pick.key)) for pick in picks])
+        encoder = encoder_from(plan, [SavedModel.load(pick, folder.weights_path(pick.key)) for pick in picks])
     known, new = (encoder.embed(plan.preprocessor.transform(frame.iloc[part])) for part in (seen, test))
 
     def auroc(draw: np.ndarray) -> float:

@@ -19,10 +19,10 @@ from raysearch.runs.records import Record
 from raysearch.search.dispatch import Dispatcher, Search
 from raysearch.search.placement import Placement
 from raysearch.search.rules import Exhaustive
-from raysearch.search.session import output_to, ray_session
 from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import Pack, TrainedPack, Workload
 from raysearch.tables.matrix import Matrix
+from raysearch.tune.session import output_to, ray_session
 
 
 class WholeRequests(Placement):
@@ -45,7 +45,7 @@ def empty_result(pack: Pack) -> TrainedPack:
 def finishing_times(n_trials: int, pack_size: int, folder: RunFolder) -> tuple[int, list[tuple[float, float]]]:
     """The number of trials at a time, and the clock and the driver's CPU time as each pack reaches the journal."""
     first = load_space("paper").candidates[0]
-    space = Space("temperatures", tuple(first.but(temperature=1.0 + each) for each in range(pack_size)))
+    space = Space("temperatures", tuple(first.replace(temperature=1.0 + each) for each in range(pack_size)))
     searches = [Search("exhaustive", Exhaustive(space), "table", (seed,)) for seed in range(n_trials)]
     rows = np.zeros((8, 2), np.float32)
     workload = Workload(Matrix(rows, rows, np.arange(2), np.ones(2, bool)))
@@ -55,7 +55,7 @@ def finishing_times(n_trials: int, pack_size: int, folder: RunFolder) -> tuple[i
     with output_to(folder.ray_log), ray_session(None):
         import ray
 
-        from raysearch.search import tuning
+        from raysearch.tune import tuning
 
         class EmptyTrial(tuning.PackTrial):
             def _train(self, packs: list[Pack], workloads: list[Workload]) -> list[TrainedPack]:

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.pretraining.outcomes import Outcome, Scores
-from raysearch.reporting.tracking import sync
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
 from raysearch.runs.records import Record, Selection
 from raysearch.search.spaces import load_space
-from raysearch.tables.cc18 import PAPER_TABLES
+from raysearch.studies.openml.catalogue import PAPER_TABLES
+from raysearch.tracking import sync
 
 SPLITS = range(10)
 GRID, STAB, CONTROL = load_space("paper").candidates, load_space("stab").candidates[:11], (ControlCandidate(),)

@@ -12,7 +12,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.accuracy.cases import search_here
 from benchmarks.speed.processes import raysearch
-from raysearch.runs.encoder import Model
+from raysearch.encoder.saved import SavedModel
 from raysearch.runs.folder import RunFolder
 from raysearch.tables.columns import ColumnChoices
 from raysearch.workflows.select import encoder_from
@@ -43,7 +43,7 @@ def prepare(name: str, output: Path) -> None:
     frame, folder = pd.DataFrame(cells).add_prefix("x"), RunFolder(output / name)
     plan = plan_select(frame, name, ColumnChoices())
     picks = search_here(plan, folder).picks
-    encoder_from(plan, [Model.load(pick, folder.weights_path(pick.key)) for pick in picks]).save(folder.path)
+    encoder_from(plan, [SavedModel.load(pick, folder.weights_path(pick.key)) for pick in picks]).save(folder.path)
     frame.assign(**{f"y{n}": pd.Series(labels[:n]) for n in LABELS}).to_parquet(output / f"{name}.parquet")
 
 

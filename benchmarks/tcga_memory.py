@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raysearch.tables.tasks import PAPER_SHAPE
+from raysearch.studies.tcga.tasks import PAPER_SHAPE
 
 COHORTS = {"LUAD": 507, "BRCA": 1051, "PAAD": 131, "PRAD": 498, "KIRC": 534}
 # Marginal mixup draws a donor for every cell, and so holds the most.

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from raysearch.estimator import TabularEncoder
-    from raysearch.predictors import TabularClassifier, TabularRegressor
+    from raysearch.estimators.encoder import TabularEncoder
+    from raysearch.estimators.predictors import TabularClassifier, TabularRegressor
 
 __all__ = ["TabularClassifier", "TabularEncoder", "TabularRegressor"]
 
@@ -14,6 +14,9 @@ def __getattr__(name: str) -> object:
     """On first use, since the command line and Ray's workers import this package and need no scikit-learn."""
     if name in __all__:
         return getattr(
-            import_module("raysearch.estimator" if name == "TabularEncoder" else "raysearch.predictors"), name
+            import_module(
+                "raysearch.estimators.encoder" if name == "TabularEncoder" else "raysearch.estimators.predictors"
+            ),
+            name,
         )
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

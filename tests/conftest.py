@@ -3,7 +3,7 @@ import os
 import pytest
 import torch
 
-from raysearch.search.session import ray_session
+from raysearch.tune.session import ray_session
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The tests' tensors are too small to share between threads.

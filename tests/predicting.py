@@ -2,10 +2,10 @@
 
 import pytest
 
-from raysearch.runs.encoder import SavedEncoder
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.runs.folder import RunFolder
-from raysearch.search.running import Compute
 from raysearch.tables.columns import ColumnChoices
+from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
 from tests.in_process import skip_reports, train_in_process

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 from sklearn.datasets import load_breast_cancer
 
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.tables.columns import plan_as_stored
 from raysearch.tables.matrix import Matrix
 from raysearch.tables.preprocessing import Preprocessor
@@ -29,5 +29,5 @@ def tumour_matrix(n_train=70, n_validation=25):
 
 
 def tumour_rows(dtype=torch.float32, device="cpu", **sizes):
-    rows = Rows.from_matrix(tumour_matrix(**sizes), torch.device(device))
-    return Rows(rows.train.to(dtype), rows.validation.to(dtype), rows.source, rows.numeric, rows.n_columns)
+    rows = DeviceMatrix.from_matrix(tumour_matrix(**sizes), torch.device(device))
+    return DeviceMatrix(rows.train.to(dtype), rows.validation.to(dtype), rows.source, rows.numeric, rows.n_columns)

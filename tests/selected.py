@@ -1,11 +1,11 @@
 """Folders as `select` leaves them, made without Ray: the scores are made up and the encoder is untrained."""
 
-from raysearch.pretraining.draws import Draws
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.pretraining.outcomes import Outcome, Scores
-from raysearch.runs.encoder import SavedEncoder
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Record, Selection
 from raysearch.search.spaces import load_space
@@ -30,7 +30,7 @@ def selected(path, frame, records=None, *, n_picks=1, name="table", command_line
     records = records or [scored(contrastive("MR"))]
     plan = plan_select(frame, name, ColumnChoices(**choices), load_space("paper"), command_line=command_line)
     candidate = ControlCandidate(width=width, depth=1)
-    weights = encoder_of(candidate, len(plan.preprocessor.source)).initial_weights(Draws(0))
+    weights = encoder_of(candidate, len(plan.preprocessor.source)).initial_weights(RandomStream(0))
     encoder = SavedEncoder.of_model(plan.preprocessor, candidate, weights)
     picks, tried = tuple(each.candidate for each in records[:n_picks]), tuple(each.id.key for each in records)
     folder = RunFolder(path)

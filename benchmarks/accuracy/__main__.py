@@ -19,7 +19,7 @@ from benchmarks.accuracy.embedding import measure_embedding, measure_selection
 from benchmarks.accuracy.labels import measure_labels
 from benchmarks.accuracy.summary import draw_curves, print_tables, read_results
 from benchmarks.accuracy.tables import GROUPS
-from raysearch.runs.files import write_atomically
+from raysearch.files import write_atomically
 
 PARTS = {"labels": measure_labels, "embedding": measure_embedding, "selection": measure_selection}
 

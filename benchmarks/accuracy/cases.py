@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 
 from benchmarks.accuracy.tables import load
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.pretraining.candidates import Candidate
-from raysearch.runs.encoder import Model, SavedEncoder
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Selection
 from raysearch.search.dispatch import Dispatcher
@@ -51,7 +51,7 @@ class Case:
     def is_regression(self) -> bool:
         return self.labels.dtype.kind == "f"
 
-    def draws(self, counts: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    def random_stream(self, counts: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield uniform random samples of the seen rows, or all of them where there are fewer. None is stratified."""
         for n in counts:
             for draw in range(DRAWS[n] if n < len(self.seen) else 1):
@@ -65,7 +65,7 @@ class Case:
 
     def probe(self, method: str, seen: np.ndarray, test: np.ndarray) -> Iterator[Result]:
         """Score scikit-learn's logistic or ridge regression, at its default penalty, on a representation."""
-        for n, rows in self.draws(HEADLINE):
+        for n, rows in self.random_stream(HEADLINE):
             model = (Ridge().fit if self.is_regression else fit_probe)(seen[rows], self.labels[rows])
             yield {"method": method, "labels": n, "score": self.score(model.predict(test))}
 
@@ -86,7 +86,7 @@ class Searched:
         return cls(plan, folder, search_here(plan, folder), *map(plan.preprocessor.transform, (case.seen, case.test)))
 
     def encoder(self, picks: Sequence[Candidate] | None = None) -> SavedEncoder:
-        models = [Model.load(pick, self.folder.weights_path(pick.key)) for pick in picks or self.selection.picks]
+        models = [SavedModel.load(pick, self.folder.weights_path(pick.key)) for pick in picks or self.selection.picks]
         return encoder_from(self.plan, models)
 
     def embedded(self, encoder: SavedEncoder) -> tuple[np.ndarray, np.ndarray]:

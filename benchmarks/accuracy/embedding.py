@@ -52,8 +52,8 @@ def measure_embedding(case: Case, folder: Path) -> Iterator[Result]:
 
 def measure_selection(case: Case, folder: Path) -> Iterator[Result]:
     """Fuse four of 16 contrastive candidates, chosen in several ways."""
-    base = load_space("default").but(training_steps=_SELECTION_STEPS)
-    varied = [base.but(corruption_rate=(rate,), temperature=heat) for rate in (0.15, 0.6) for heat in (0.1, 0.6)]
+    base = load_space("default").replace(training_steps=_SELECTION_STEPS)
+    varied = [base.replace(corruption_rate=(rate,), temperature=heat) for rate in (0.15, 0.6) for heat in (0.1, 0.6)]
     space = Space("sixteen", tuple(each for space in varied for each in space.candidates))
     searched = Searched.of(case, folder / "selection", space=space)
     records = sorted(searched.folder.journal.latest().values(), key=lambda record: record.id.key)

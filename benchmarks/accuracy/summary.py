@@ -12,7 +12,7 @@ from benchmarks.accuracy.embedding import DEFAULT, UNIFORMITY
 from benchmarks.accuracy.labels import NO_PRETRAINING, SUGGESTED, TRAIN, TREES
 from benchmarks.accuracy.tables import GROUPS
 from raysearch.reporting.figures import BLUE, ORANGE
-from raysearch.reporting.statistics import Estimate
+from raysearch.studies.analysis.statistics import Estimate
 
 _OTHER_MEASURES = ["score", "expected", "covered", "calibration error", "log loss", "ROC AUC", "anomaly AUC"]
 

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.datasets import load_diabetes
 
 from raysearch.errors import InputError
-from raysearch.tables.cc18 import PAPER_TABLES
-from raysearch.tables.labelled import labelled_table
+from raysearch.studies.labelled import labelled_table
+from raysearch.studies.openml.catalogue import PAPER_TABLES
 
 CLASSIFICATION = (
     *PAPER_TABLES,

@@ -11,8 +11,8 @@ from benchmarks.speed.setting import Setting
 from raysearch.pretraining.candidates import Candidate
 from raysearch.search.devices import claim_device
 from raysearch.search.work import Pack, train_pack
-from raysearch.tables.labelled import load_tables
-from raysearch.workflows.study import judged_workload
+from raysearch.studies.labelled import load_tables
+from raysearch.studies.protocol import judged_workload
 
 TABLES = [
     "credit-g",
@@ -36,7 +36,7 @@ def precision(setting: Setting) -> None:
     }
     for name in setting.only or packs:
         pack, max_steps = packs[name]
-        variants = {each: [model.but(precision=each) for model in pack] for each in ("float32", "bfloat16")}
+        variants = {each: [model.replace(precision=each) for model in pack] for each in ("float32", "bfloat16")}
         _compare(variants, max_steps, setting)
 
 

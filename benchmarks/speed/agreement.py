@@ -10,8 +10,8 @@ from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.masks import MASKS
 from raysearch.pretraining.methods import METHODS
 from raysearch.search.work import Pack, Workload, train_pack
-from raysearch.tables.labelled import labelled_table
-from raysearch.workflows.study import judged_workload
+from raysearch.studies.labelled import labelled_table
+from raysearch.studies.protocol import judged_workload
 
 CPU = torch.device("cpu")
 # Adam's first steps follow a gradient's sign alone, so rounding grows quickly. A GPU's float32 products are TF32.
@@ -43,7 +43,7 @@ def agreement(setting: Setting) -> None:
 
 
 def _figures(pack: list[Candidate], precision: str, workload: Workload, device: torch.device) -> np.ndarray:
-    candidates = tuple(each.but(precision=precision) for each in pack)
+    candidates = tuple(each.replace(precision=precision) for each in pack)
     figures = []
     for record in train_pack(Pack("table", 0, candidates), workload, device).records:
         row = record.row()

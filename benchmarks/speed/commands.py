@@ -16,13 +16,13 @@ from benchmarks.speed.processes import python, raysearch
 from benchmarks.speed.search import run_search
 from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import against_target, rates
-from raysearch.pretraining.draws import Draws
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.pretraining.method import encoder_of
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.search.session import output_to, ray_session
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.search.spaces import Space
 from raysearch.tables.columns import plan_as_stored
 from raysearch.tables.preprocessing import Preprocessor
+from raysearch.tune.session import output_to, ray_session
 from raysearch.workflows.embed import embed as embed_table
 
 
@@ -71,7 +71,7 @@ def _project(n_rows: int, setting: Setting) -> Iterator[Path]:
     """A folder with a table and the papers' encoder for it, which is as fast untrained as trained."""
     frame = samples.table(max(n_rows, 100), samples.N_COLUMNS).drop(columns="target")
     (candidate,) = setting.candidates("paper", 1)
-    weights = encoder_of(candidate, samples.N_COLUMNS).initial_weights(Draws(0))
+    weights = encoder_of(candidate, samples.N_COLUMNS).initial_weights(RandomStream(0))
     with tempfile.TemporaryDirectory() as path:
         SavedEncoder.of_model(Preprocessor.fit(frame, plan_as_stored(frame)), candidate, weights).save(
             Path(path, "run")

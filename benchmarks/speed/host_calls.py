@@ -8,10 +8,10 @@ from benchmarks.speed import samples
 from benchmarks.speed.baselines import BATCH_SIZE
 from benchmarks.speed.recording import Counting, imitated_graphs
 from benchmarks.speed.setting import Setting
-from raysearch.evaluation.finetuning import Labelled, fine_tune
-from raysearch.pretraining.draws import Draws
+from raysearch.prediction.finetuning import Labelled, fine_tune
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.methods import METHODS
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.trainer import train
 
 STEPS_AN_EPOCH, N_MODELS = 30, 7
@@ -19,7 +19,7 @@ STEPS_AN_EPOCH, N_MODELS = 30, 7
 
 def host(setting: Setting) -> None:
     """Calls to torch and waits for the device in each step, eagerly and as a graph. Nothing is timed."""
-    rows = Rows.from_matrix(samples.matrix(setting.tiny), torch.device("cpu"))
+    rows = DeviceMatrix.from_matrix(samples.matrix(setting.tiny), torch.device("cpu"))
     rows = replace(rows, train=rows.train[: STEPS_AN_EPOCH * BATCH_SIZE])
     per_epoch, narrow = len(rows.train) // BATCH_SIZE, {"width": 16, "learning_rate": 1e-5}
     packs = {
@@ -30,9 +30,9 @@ def host(setting: Setting) -> None:
 
     def run(name: str, n_steps: int) -> None:
         pack = packs.get(name, packs["contrastive"])
-        method = METHODS[pack[0].method](pack, rows, Draws(0))
+        method = METHODS[pack[0].method](pack, rows, RandomStream(0))
         if name in packs:
-            train(method, method.initial_weights(), method.schedule(n_steps), method.draws)
+            train(method, method.initial_weights(), method.schedule(n_steps), method.random_stream)
         else:
             parts = [Labelled(part, (part[:, 0] > 0).long()) for part in (rows.train, rows.validation)]
             fine_tune(

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves
 
 from raysearch.pretraining import graphs, products
-from raysearch.pretraining.draws import DeviceDraws
+from raysearch.pretraining.random_streams import DeviceStream
 
 aten = torch.ops.aten
 _WAITS = {aten._local_scalar_dense.default, aten.nonzero.default, aten._unique2.default}
@@ -94,6 +94,6 @@ def imitated_graphs(*, enabled: bool = True) -> Iterator[Counter[str]]:
         patch.object(torch.Tensor, "tolist", read),
         # What only a CPU does.
         patch.object(products, "_has_avx512", lambda: False),
-        patch.object(DeviceDraws, "permutations", lambda self, *shape: self._bits(shape).argsort()),
+        patch.object(DeviceStream, "permutations", lambda self, *shape: self._bits(shape).argsort()),
     ):
         yield counts

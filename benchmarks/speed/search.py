@@ -18,12 +18,12 @@ from raysearch.pretraining.schedule import steps_per_epoch
 from raysearch.runs.folder import RunFolder
 from raysearch.search.dispatch import Search
 from raysearch.search.rules import Exhaustive
-from raysearch.search.running import Compute, run_searches
-from raysearch.search.session import output_to, ray_session
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.matrix import Matrix
+from raysearch.tune.running import Compute, run_searches
+from raysearch.tune.session import output_to, ray_session
 from raysearch.workflows.select_plan import plan_select
 
 PRECISIONS = ("float32", "bfloat16")
@@ -55,7 +55,7 @@ def search(setting: Setting) -> None:
         best = shares[paces.index(max(paces))][1]
 
         for precision in precisions:
-            own = space.but(precision=precision)
+            own = space.replace(precision=precision)
             started, trials = time.time(), run_trials(list(product(own.candidates, seeds)), matrix, n_epochs, best)
             timed[f"B, {precision}"] = _summary(started, trials)
             started, trials = time.time(), run_search(own, matrix, seeds, n_epochs, setting)

@@ -29,7 +29,7 @@ class Setting:
         return 16 if self.tiny else 256
 
     def space(self, name: str) -> Space:
-        return load_space(name).but(width=self.width)
+        return load_space(name).replace(width=self.width)
 
     def candidates(self, name: str, n_models: int, **changes: object) -> list[Candidate]:
-        return [each.but(**changes) for each in self.space(name).candidates[:n_models]]
+        return [each.replace(**changes) for each in self.space(name).candidates[:n_models]]

@@ -14,13 +14,13 @@ from benchmarks.speed.timing import Contender, against_target, rates
 from raysearch.pretraining import graphs
 from raysearch.pretraining.acceleration import tensor_cores
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.cuda_streams import own_stream
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.optimiser import PackAdam
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.schedule import steps_per_epoch
 from raysearch.pretraining.stepper import Stepper
-from raysearch.pretraining.streams import own_stream
 from raysearch.search.devices import claim_device
 from raysearch.search.placement import CPU_PACK, GPU_PACK
 
@@ -38,10 +38,10 @@ def contrastive(setting: Setting) -> None:
         contenders |= {
             f"A, {name}": _plain(baselines.Contrastive(rows.train, width, bfloat16=rough)),
             f"C, {name}": _plain(baselines.Contrastive(rows.train, width, n_models=n_models, bfloat16=rough), n_models),
-            f"raysearch, {name}": _Ours([each.but(precision=name) for each in pack], rows),
+            f"raysearch, {name}": _Ours([each.replace(precision=name) for each in pack], rows),
             f"products alone, {name}": ceilings.matrix_products(rows.n_inputs, width, n_models, dtype, setting.device),
         }
-    contenders |= _compiled("raysearch, compiled", [each.but(precision="bfloat16") for each in pack], rows, setting)
+    contenders |= _compiled("raysearch, compiled", [each.replace(precision="bfloat16") for each in pack], rows, setting)
     if find_spec("ts3l"):
         from benchmarks.speed.ts3l_scarf import Ts3lScarf
 
@@ -80,9 +80,9 @@ def stab(setting: Setting) -> None:
     _report_fallbacks()
 
 
-def _rows(setting: Setting) -> Rows:
+def _rows(setting: Setting) -> DeviceMatrix:
     """The process is set up as a trial's is, for the baselines too. All batches are full."""
-    rows = Rows.from_matrix(samples.matrix(setting.tiny), claim_device(1.0 if setting.on_gpu else 0.0))
+    rows = DeviceMatrix.from_matrix(samples.matrix(setting.tiny), claim_device(1.0 if setting.on_gpu else 0.0))
     return replace(rows, train=rows.train[: len(rows.train) // baselines.BATCH_SIZE * baselines.BATCH_SIZE])
 
 
@@ -99,11 +99,11 @@ def _plain(learner: baselines.Learner, n_models: int = 1) -> Contender:
 class _Ours:
     """The trainer's own stepper, a few steps at a time."""
 
-    def __init__(self, pack: Sequence[Candidate], rows: Rows) -> None:
-        method = METHODS[pack[0].method](pack, rows, Draws(0))
+    def __init__(self, pack: Sequence[Candidate], rows: DeviceMatrix) -> None:
+        method = METHODS[pack[0].method](pack, rows, RandomStream(0))
         # So short a schedule leaves compiling to the candidate's own field.
         schedule = replace(method.schedule(1), patience=None)
-        self._stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), schedule, Draws(0))
+        self._stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), schedule, RandomStream(0))
         self._device, self._epochs = rows.train.device, count(0, steps_per_epoch(method.n_rows, schedule.batch_size))
         self._n_steps = min(len(rows.train) // schedule.batch_size, 30 if rows.train.is_cuda else 2)
 
@@ -115,11 +115,11 @@ class _Ours:
         return self.losses().numel()
 
 
-def _compiled(name: str, pack: Sequence[Candidate], rows: Rows, setting: Setting) -> dict[str, Contender]:
+def _compiled(name: str, pack: Sequence[Candidate], rows: DeviceMatrix, setting: Setting) -> dict[str, Contender]:
     """Return the compiled contender, or none if it is not asked for, fails or gives other losses."""
     if not setting.compiled:
         return {}
-    ours, started = _Ours([each.but(compiled=True) for each in pack], rows), time.perf_counter()
+    ours, started = _Ours([each.replace(compiled=True) for each in pack], rows), time.perf_counter()
     try:
         losses = ours.losses()[:, :4].cpu()
         seconds = time.perf_counter() - started

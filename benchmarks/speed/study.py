@@ -8,11 +8,11 @@ from pathlib import Path
 from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import against_target
 from raysearch.runs.folder import RunFolder
-from raysearch.search.running import Compute
-from raysearch.tables.cc18 import PAPER_TABLES
-from raysearch.tables.labelled import load_tables
-from raysearch.workflows.cc18 import plan_cc18
-from raysearch.workflows.study import Protocol, run_study
+from raysearch.studies.cc18.plan import plan_cc18
+from raysearch.studies.labelled import load_tables
+from raysearch.studies.openml.catalogue import PAPER_TABLES
+from raysearch.studies.protocol import Protocol, run_study
+from raysearch.tune.running import Compute
 
 
 def cc18(setting: Setting) -> None:

@@ -33,7 +33,7 @@ def demo(
     from sklearn.datasets import load_digits
 
     from raysearch.cli.terminal import say
-    from raysearch.runs.files import write_atomically
+    from raysearch.files import write_atomically
     from raysearch.tables.columns import ColumnChoices
     from raysearch.workflows.embed import embed
     from raysearch.workflows.select_plan import plan_select
@@ -60,7 +60,7 @@ def label_and_predict(run: Path, digits: "pd.DataFrame", *, no_mlflow: bool) -> 
     import pandas as pd
 
     from raysearch.cli.terminal import say
-    from raysearch.runs.files import write_atomically
+    from raysearch.files import write_atomically
     from raysearch.workflows.suggest import suggest
 
     table, model, predictions = run / "unlabelled.parquet", run / "model", run / "predictions.csv"

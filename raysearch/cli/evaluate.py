@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from raysearch.cli import files, prediction, tables, training
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.prediction.folds import Interval
@@ -31,7 +31,7 @@ def evaluate(
 ) -> None:
     """Cross-validate each run's embedding beside the raw features on a labelled column, and say which to use."""
     from raysearch.cli.terminal import keep_messages_off_stdout
-    from raysearch.reporting.tracking import logging_steps
+    from raysearch.tracking import logging_steps
 
     if as_json:
         keep_messages_off_stdout()

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from raysearch.errors import InputError
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 logger = logging.getLogger(__name__)
 

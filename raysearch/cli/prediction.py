@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from raysearch.cli import files, tables, training
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.prediction.predictor import Predictor
@@ -91,7 +91,7 @@ def train(
     reading: ReadingOptions = INFERRED,
 ) -> None:
     """Learn to predict a column from the rows in which it is filled, and save the model."""
-    from raysearch.reporting.tracking import ModelFolder, logging_steps
+    from raysearch.tracking import ModelFolder, logging_steps
 
     with logging_steps(run, enabled=not no_mlflow) as log_step:
         from raysearch.cli.terminal import say

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-from raysearch.search.cluster.job import TYPED
+from raysearch.cluster.job import TYPED
 
 # On the head the destination is settled, and MLflow runs are made here, from the run folder that comes home.
 ON_THE_HEAD = {"local": False, "cluster": None, "no_mlflow": True}
@@ -19,8 +19,8 @@ ON_THE_HEAD = {"local": False, "cluster": None, "no_mlflow": True}
 def run_remotely(cluster_file: Path, context: typer.Context, inputs: Mapping[str, Path], output: Path) -> int:
     """Run this command on the head, with the files of the parameters in `inputs`. Returns its exit status."""
     # These import Ray, which a run on this machine must not do yet.
-    from raysearch.search.cluster.head import Head
-    from raysearch.search.cluster.remote_run import Command, run_on_head
+    from raysearch.cluster.head import Head
+    from raysearch.cluster.remote_run import Command, run_on_head
 
     command = Command(partial(arguments_of, context), inputs, output, command_line(), dry_run=context.params["dry_run"])
     return run_on_head(Head(cluster_file), command)

@@ -1,13 +1,15 @@
 """`report`."""
 
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from raysearch.cli import files, tables, training
 from raysearch.errors import InputError
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.runs.folder import RunFolder
@@ -31,9 +33,9 @@ def report(
 ) -> None:
     """Rewrite a run's report.html, and log to MLflow whatever it lacks of the run."""
     from raysearch.cli.terminal import say
-    from raysearch.reporting.report import write_report, write_row_map
-    from raysearch.reporting.tracking import sync
+    from raysearch.reporting.report import write_row_map
     from raysearch.runs.folder import RunFolder
+    from raysearch.tracking import sync
 
     folder, row_map = RunFolder(run), None
     command = folder.manifest().command  # refuses what is no run folder, before the lock would make one
@@ -47,7 +49,7 @@ def report(
         reading = files.reading_after_select(run, table, reading)
         row_map = map_rows(run, table, colour=colour, decimal=decimal, reading=reading)
     with folder.locked():
-        write_report(folder)
+        _reports_of(folder).write_report(folder)
         show_headline(folder)
         if row_map:
             say(f"With the map of {table}, it is {write_row_map(folder, row_map)}.")
@@ -57,6 +59,9 @@ def report(
 
 def show_headline(folder: "RunFolder") -> None:
     from raysearch.cli.terminal import say
-    from raysearch.reporting.report import headline
 
-    say("\n".join(["", *headline(folder), f"The report is {folder.path / 'report.html'}."]))
+    say("\n".join(["", *_reports_of(folder).headline(folder), f"The report is {folder.path / 'report.html'}."]))
+
+
+def _reports_of(folder: "RunFolder") -> ModuleType:
+    return import_module(f"raysearch.{'reporting' if folder.manifest().command == 'select' else 'studies'}.report")

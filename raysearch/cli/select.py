@@ -9,10 +9,10 @@ import typer
 
 from raysearch.cli import files, tables, training
 from raysearch.cli.remote import command_line
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
-    from raysearch.search.running import Compute
+    from raysearch.tune.running import Compute
     from raysearch.workflows.select_plan import SelectPlan
 
 
@@ -52,7 +52,7 @@ def select(
     compute = training.run_here_or_exit(context, "table")
 
     from raysearch.search.budget import Budget
-    from raysearch.tables.reading import read_table
+    from raysearch.tables.files.reading import read_table
     from raysearch.workflows.select_plan import plan_select, space_named
 
     candidates, allowed = space_named(space, searcher), None if budget is None else Budget.parse(budget, started)

@@ -10,12 +10,12 @@ import typer
 from raysearch.cli import files, tables, training
 from raysearch.cli.remote import command_line
 from raysearch.cli.report import show_headline
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
-    from raysearch.search.running import Compute
+    from raysearch.studies.protocol import Protocol
+    from raysearch.tune.running import Compute
     from raysearch.workflows.plan import Plan
-    from raysearch.workflows.study import Protocol
 
 LONG_RUN_SECONDS = 2 * 3600
 
@@ -52,8 +52,8 @@ def cc18(
     compute = training.run_here_or_exit(context, "data_dir")
 
     from raysearch.search.spaces import load_space
-    from raysearch.tables.labelled import load_tables
-    from raysearch.workflows.cc18 import PAPER, PRESETS, plan_cc18
+    from raysearch.studies.cc18.plan import PAPER, PRESETS, plan_cc18
+    from raysearch.studies.labelled import load_tables
 
     candidates = load_space(space)
     labelled = load_tables(PAPER.tables if datasets is None else datasets.split(","), data_dir)
@@ -81,8 +81,8 @@ def stab(
     compute = training.run_here_or_exit(context, "data_dir")
 
     from raysearch.search.spaces import load_space
-    from raysearch.tables.labelled import load_tables
-    from raysearch.workflows.stab import PAPER, PRESETS, plan_stab
+    from raysearch.studies.labelled import load_tables
+    from raysearch.studies.stab.plan import PAPER, PRESETS, plan_stab
 
     candidates = load_space(space)
     labelled = load_tables(PAPER.tables if datasets is None else datasets.split(","), data_dir)
@@ -124,9 +124,9 @@ def tcga(
     compute = training.run_here_or_exit(context, "table")
 
     from raysearch.search.spaces import load_space
-    from raysearch.tables.reading import read_table
-    from raysearch.tables.tasks import TaskRows
-    from raysearch.workflows.tcga import PRESETS, plan_tcga
+    from raysearch.studies.tcga.plan import PRESETS, plan_tcga
+    from raysearch.studies.tcga.tasks import TaskRows
+    from raysearch.tables.files.reading import read_table
 
     candidates, sizes = load_space(space), TaskRows.parse(task_rows)
     plan = plan_tcga(
@@ -153,7 +153,7 @@ def _protocol(context: typer.Context, presets: Mapping[str, "Protocol"]) -> "Pro
 def _run(context: typer.Context, plan: "Plan", compute: "Compute") -> None:
     from raysearch.cli.terminal import progress_display, say
     from raysearch.runs.folder import RunFolder
-    from raysearch.workflows.study import run_study
+    from raysearch.studies.protocol import run_study
 
     given, folder = context.params, RunFolder(Path(context.params["output"]))
     if training.announce_estimate(plan, folder, compute) > LONG_RUN_SECONDS and given["preset"] != "quick":

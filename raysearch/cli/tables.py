@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from raysearch.cli import files
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 
 if TYPE_CHECKING:
     from raysearch.tables.column_types import Column
@@ -64,8 +64,8 @@ def inspect(
 ) -> None:
     """Show how each column of a table would be read."""
     from raysearch.tables.columns import plan_columns
+    from raysearch.tables.files.reading import read_table
     from raysearch.tables.preprocessing import Preprocessor
-    from raysearch.tables.reading import read_table
     from raysearch.tables.totals import without_totals
 
     choices = column_choices(ids, ignore, categorical, numeric, use, decimal)

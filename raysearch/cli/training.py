@@ -11,7 +11,7 @@ from raysearch.errors import RaysearchError
 
 if TYPE_CHECKING:
     from raysearch.runs.folder import RunFolder
-    from raysearch.search.running import Compute
+    from raysearch.tune.running import Compute
     from raysearch.workflows.plan import Plan
 
 _WHERE = "Where it runs"
@@ -46,22 +46,22 @@ NoMlflow = Annotated[bool, typer.Option("--no-mlflow", help="Log nothing to MLfl
 def run_here_or_exit(context: typer.Context, *file_parameters: str) -> "Compute":
     """Say where the run goes. If that is a cluster's head, run the command there and exit with its status."""
     from raysearch.cli.terminal import say
-    from raysearch.search.cluster.destination import find_destination
+    from raysearch.cluster.destination import find_destination
 
     given = context.params
     destination = find_destination(local=given["local"], cluster=Path(given["cluster"]) if given["cluster"] else None)
     say(destination.description)
 
     from raysearch.runs.folder import MANIFEST, RunFolder
-    from raysearch.search.running import Compute
     from raysearch.search.spaces import load_space, space_path
+    from raysearch.tune.running import Compute
 
     compute = Compute(destination.address, given["gpus_per_trial"])
     if destination.cluster_file is None:
         return compute
 
     from raysearch.cli.remote import run_remotely
-    from raysearch.reporting.tracking import sync
+    from raysearch.tracking import sync
 
     inputs = {name: Path(given[name]) for name in file_parameters if given[name]}
     if given.get("space"):

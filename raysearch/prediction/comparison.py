@@ -13,7 +13,7 @@ from raysearch.prediction.folds import (
     LOPSIDED,
     N_FOLDS,
     Interval,
-    Rows,
+    RowNumbers,
     folds,
     label_counts,
     shuffled_evenly,
@@ -89,7 +89,7 @@ def _work_per_row(n_inputs: int, n_classes: int) -> int:
     return n_outputs(n_classes) * max(n_inputs, 500)
 
 
-def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> Rows:
+def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> RowNumbers:
     """At most `n_rows` positions, or as many more as give every fold each class."""
     order = shuffled_evenly(strata_of(labels, n_classes), np.random.default_rng(seed), at_least=N_FOLDS)
     return np.sort(order[: max(n_rows, N_FOLDS * n_classes)])
@@ -117,7 +117,7 @@ def compare(
     n_repeats = int(np.clip(_WORK // 5 // work, 1, MAX_REPEATS))
     splits = list(folds(strata_of(labels, n_classes), n_repeats, np.random.default_rng(seed)))
 
-    def score(contender: str, known: Rows, scored: Rows) -> float:
+    def score(contender: str, known: RowNumbers, scored: RowNumbers) -> float:
         features, learner = contenders[contender]
         predicted = learner(features[known], labels[known], features[scored], n_classes)
         return _measure(metric, predicted, labels, scored)
@@ -141,7 +141,7 @@ def _metric_for(labels: Array, n_classes: int) -> Metric:
     return "roc_auc" if np.bincount(labels).max() > LOPSIDED * len(labels) else "accuracy"
 
 
-def _measure(metric: Metric, predicted: Array, labels: Array, scored: Rows) -> float:
+def _measure(metric: Metric, predicted: Array, labels: Array, scored: RowNumbers) -> float:
     truth = labels[scored]
     if metric == "r2":
         # Against the variance of all labels, as that of one small fold can be near zero.

@@ -4,21 +4,23 @@ from dataclasses import replace
 
 import torch
 
+from raysearch.encoder.fusion import Fusion
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.prediction.views import Matrix
-from raysearch.pretraining.draws import Draws
-from raysearch.pretraining.fusion import Fusion
 from raysearch.pretraining.method import encoder_of
-from raysearch.runs.encoder import Model, SavedEncoder
+from raysearch.pretraining.random_streams import RandomStream
 
 
 @torch.no_grad()
 def untrained(pick: SavedEncoder, sample: Matrix, seed: int) -> SavedEncoder:
     """`sample` holds preprocessed rows, on which the fusion is fitted."""
-    source, draws = pick.preprocessor.source, Draws(seed)
+    source, random_stream = pick.preprocessor.source, RandomStream(seed)
     models = tuple(
-        Model(each.candidate, encoder_of(each.candidate, len(source), source).initial_weights(draws.of(number)))
+        SavedModel(
+            each.candidate, encoder_of(each.candidate, len(source), source).initial_weights(random_stream.of(number))
+        )
         for number, each in enumerate(pick.models)
     )
     members = [model.as_function(source) for model in models]
-    fusion = pick.fusion and Fusion.fit(pick.fusion.quantiles, members, torch.from_numpy(sample), draws)
+    fusion = pick.fusion and Fusion.fit(pick.fusion.rank_scaler, members, torch.from_numpy(sample), random_stream)
     return replace(pick, models=models, fusion=fusion)

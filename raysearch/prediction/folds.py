@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-Rows = NDArray[np.int64]
+RowNumbers = NDArray[np.int64]
 
 N_FOLDS = 5
 # Above this share of one class, always naming it is so accurate that accuracy tells models apart poorly.
@@ -17,11 +17,11 @@ LOPSIDED = 0.8
 _FEW_LABELS = 100
 
 
-def strata_of(labels: NDArray[Any], n_classes: int) -> Rows:
+def strata_of(labels: NDArray[Any], n_classes: int) -> RowNumbers:
     return labels if n_classes else np.zeros(len(labels), np.int64)
 
 
-def shuffled_evenly(strata: Rows, rng: np.random.Generator, *, at_least: int = 1) -> Rows:
+def shuffled_evenly(strata: RowNumbers, rng: np.random.Generator, *, at_least: int = 1) -> RowNumbers:
     """An order in which every start holds the strata in proportion, and `at_least` rows of each come first."""
     place = np.empty(len(strata))
     for stratum in np.unique(strata):
@@ -31,7 +31,7 @@ def shuffled_evenly(strata: Rows, rng: np.random.Generator, *, at_least: int = 1
     return np.argsort(place)
 
 
-def folds(strata: Rows, n_repeats: int, rng: np.random.Generator) -> Iterator[tuple[Rows, Rows]]:
+def folds(strata: RowNumbers, n_repeats: int, rng: np.random.Generator) -> Iterator[tuple[RowNumbers, RowNumbers]]:
     """Rows to learn from, of which any start is a stratified sample, and rows to score."""
     for _ in range(n_repeats):
         dealt = np.lexsort((rng.random(len(strata)), strata))

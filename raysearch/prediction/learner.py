@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from raysearch.prediction.folds import N_FOLDS, Rows
+from raysearch.prediction.folds import N_FOLDS, RowNumbers
 from raysearch.prediction.views import Views
 
 # (rows, classes) of about each class's probability, or (rows, 1) of a standardised quantity.
@@ -56,7 +56,7 @@ class Problem:
         return np.eye(self.n_classes)[self.labels] if self.n_classes else self.labels[:, None]
 
     @cached_property
-    def held_out(self) -> Rows:
+    def held_out(self) -> RowNumbers:
         """The rows on which learners are compared: all, or of many labels a sample from near the start."""
         if self.n_rows <= _MAX_CROSS_VALIDATED:
             return np.arange(self.n_rows)
@@ -64,7 +64,7 @@ class Problem:
         return np.sort(np.random.default_rng(self.seed).choice(start, start // N_FOLDS, replace=False))
 
     @cached_property
-    def folds(self) -> list[tuple[Rows, Rows]]:
+    def folds(self) -> list[tuple[RowNumbers, RowNumbers]]:
         """Rows to learn from and rows to score. The latter together are `held_out`."""
         scored = [self.held_out] if len(self.held_out) < self.n_rows else dealt(self.labels)
         return [(np.setdiff1d(np.arange(self.n_rows), rows), rows) for rows in scored]
@@ -74,7 +74,7 @@ class Problem:
         return np.concatenate(by_fold)[np.argsort(np.concatenate([rows for _, rows in self.folds]))]
 
 
-def dealt(labels: NDArray[Any]) -> list[Rows]:
+def dealt(labels: NDArray[Any]) -> list[RowNumbers]:
     """Split positions into folds that each span the classes, or the range of a quantity."""
     order = np.argsort(labels, kind="stable")
     return [order[fold::N_FOLDS] for fold in range(min(N_FOLDS, len(labels)))]

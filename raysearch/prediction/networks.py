@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from raysearch.evaluation.finetuning import Labelled, fine_tune
+from raysearch.prediction.finetuning import Labelled, fine_tune
 from raysearch.prediction.learner import Problem, Scores, Validated
 from raysearch.prediction.views import Matrix, Views
 from raysearch.pretraining.method import encoder_of

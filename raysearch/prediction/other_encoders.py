@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from raysearch.runs.encoder import Model, SavedEncoder
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.runs.folder import MANIFEST, RunFolder
 
 
-def other_encoders(run: Path, pick: SavedEncoder) -> list[Model]:
+def other_encoders(run: Path, pick: SavedEncoder) -> list[SavedModel]:
     """Return the most uniform usable model of each method, unless that method alone makes up the pick."""
     if not (run / MANIFEST).exists():
         return []
@@ -19,4 +19,4 @@ def other_encoders(run: Path, pick: SavedEncoder) -> list[Model]:
         and folder.weights_path(record.id.key).exists()
     ]
     best = {candidate.method: candidate for *_, candidate in sorted(usable)}
-    return [Model.load(candidate, folder.weights_path(candidate.key)) for candidate in best.values()]
+    return [SavedModel.load(candidate, folder.weights_path(candidate.key)) for candidate in best.values()]

@@ -14,7 +14,11 @@ import safetensors.numpy
 import torch
 from numpy.typing import NDArray
 
+from raysearch.encoder.embedding import preprocessed_steps
+from raysearch.encoder.rank_scaling import RankScaler
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.errors import InputError
+from raysearch.files import write_atomically, write_json
 from raysearch.prediction.ensemble import Ensemble, Member
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.kernels import Kernel, Linear
@@ -24,10 +28,6 @@ from raysearch.prediction.targets import Label
 from raysearch.prediction.trees import Trees
 from raysearch.prediction.views import NeighbourGraph, Representation
 from raysearch.pretraining.methods import candidate_from_json
-from raysearch.pretraining.quantiles import Quantiles
-from raysearch.runs.embedding import preprocessed_steps
-from raysearch.runs.encoder import Model, SavedEncoder
-from raysearch.runs.files import write_atomically, write_json
 from raysearch.tables.preprocessing import Preprocessor
 
 FORMAT = 1
@@ -87,7 +87,7 @@ class Predictor:
                 for each in ensemble.members
             ],
             "output": ensemble.output,
-            "quantiles": representation.quantiles,
+            "quantiles": representation.rank_scaler,
             "graph": representation.graph,
             "other_encoders": {
                 name: {"candidate": model.candidate.model_dump(mode="json"), "weights": model.weights}
@@ -149,10 +149,10 @@ def check_model_folder(folder: Path) -> None:
 def _ensemble(saved: dict[str, Any], encoder: SavedEncoder) -> Ensemble:
     representation = Representation(
         encoder,
-        Quantiles(**_tensors(saved["quantiles"])),
+        RankScaler(**_tensors(saved["quantiles"])),
         NeighbourGraph(**saved["graph"]) if saved["graph"] else None,
         {
-            name: Model(candidate_from_json(each["candidate"]), _tensors(each["weights"]))
+            name: SavedModel(candidate_from_json(each["candidate"]), _tensors(each["weights"]))
             for name, each in saved["other_encoders"].items()
         },
     )

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from raysearch.prediction.ensemble import Ensemble
-from raysearch.prediction.folds import Rows
+from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.learner import Scores
 from raysearch.prediction.views import Matrix
 
@@ -18,7 +18,7 @@ _SHORTLIST = 5
 _MAX_CAREFUL_STARTS, _ITERATIONS = 500, 30
 
 
-def suggest_rows(embedding: Matrix, labelled: Matrix, n: int, seed: int, doubt: Scores | None = None) -> Rows:
+def suggest_rows(embedding: Matrix, labelled: Matrix, n: int, seed: int, doubt: Scores | None = None) -> RowNumbers:
     """Return `n` positions in `embedding`, which holds unlabelled rows, the most useful first.
 
     Without `doubt` they cover what the `labelled` rows' embeddings do not. With it, they are a varied batch of the
@@ -45,7 +45,7 @@ def doubt_of(ensemble: Ensemble, inputs: Matrix) -> Scores:
     return weights @ np.square(predicted - weights @ predicted)
 
 
-def _typical(rows: Matrix, weights: Scores | Rows, labelled: Matrix, n: int, seed: int) -> Rows:
+def _typical(rows: Matrix, weights: Scores | RowNumbers, labelled: Matrix, n: int, seed: int) -> RowNumbers:
     """Return the most central row of each of the `n` heaviest k-means clusters that hold no labelled row."""
     labelled = labelled[:_MAX_CAREFUL_STARTS]
     k = n + len(labelled)

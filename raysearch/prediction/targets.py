@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from raysearch.errors import InputError
 from raysearch.prediction.folds import N_FOLDS
-from raysearch.tables.cells import categories, to_cells
 from raysearch.tables.column_types import Column, decide
 from raysearch.tables.names import listed, quoted
-from raysearch.tables.numbers import read_numbers
+from raysearch.tables.values.cells import categories, to_cells
+from raysearch.tables.values.numbers import read_numbers
 
 Task = Literal["classification", "regression"]
 

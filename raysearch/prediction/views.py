@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from scipy import sparse
 
-from raysearch.pretraining.quantiles import Quantiles
-from raysearch.runs.encoder import Model, SavedEncoder
+from raysearch.encoder.rank_scaling import RankScaler
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 
 Matrix = NDArray[np.float32]
 
@@ -50,19 +50,19 @@ class Representation:
     """Everything that turns preprocessed rows into views. None of it depends on a label."""
 
     encoder: SavedEncoder
-    quantiles: Quantiles
+    rank_scaler: RankScaler
     graph: NeighbourGraph | None  # None once no learner needs it
-    others: dict[str, Model]  # further encoders of the run, by method
+    others: dict[str, SavedModel]  # further encoders of the run, by method
 
     @classmethod
-    def fit(cls, encoder: SavedEncoder, sample: Matrix, others: Sequence[Model] = ()) -> Self:
+    def fit(cls, encoder: SavedEncoder, sample: Matrix, others: Sequence[SavedModel] = ()) -> Self:
         """`sample` holds preprocessed rows in random order, labelled or not."""
         if encoder.fusion:
-            quantiles = encoder.fusion.quantiles
+            rank_scaler = encoder.fusion.rank_scaler
         else:
-            quantiles = Quantiles.fit(torch.from_numpy(sample), torch.tensor(encoder.preprocessor.numeric))
+            rank_scaler = RankScaler.fit(torch.from_numpy(sample), torch.tensor(encoder.preprocessor.numeric))
         graph = NeighbourGraph.fit(encoder.embed(sample[:MAX_GRAPH_ROWS]))
-        return cls(encoder, quantiles, graph, {model.candidate.method: model for model in others})
+        return cls(encoder, rank_scaler, graph, {model.candidate.method: model for model in others})
 
 
 class Views(dict[str, Matrix]):
@@ -86,9 +86,9 @@ class Views(dict[str, Matrix]):
                 view = inputs.clip(-_Z_LIMIT, _Z_LIMIT)
             case "ranks":
                 view = inputs * np.float32(_ONE_HOT_RANK)
-                view[:, encoder.preprocessor.numeric] = representation.quantiles.shares(torch.from_numpy(inputs))
+                view[:, encoder.preprocessor.numeric] = representation.rank_scaler.ecdf(torch.from_numpy(inputs))
             case "scaled":
-                view = representation.quantiles.evened(torch.from_numpy(inputs)).numpy()
+                view = representation.rank_scaler.scale(torch.from_numpy(inputs)).numpy()
             case "pretraining":
                 view = self["scaled"] if encoder.fusion else inputs
             case "embedding":

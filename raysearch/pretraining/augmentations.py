@@ -7,8 +7,8 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor
 
-from raysearch.pretraining.draws import DeviceDraws
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.device_matrix import DeviceMatrix
+from raysearch.pretraining.random_streams import DeviceStream
 
 # Joint and marginal replacement, joint and marginal mixup, Gaussian noise, feature dropout.
 Augmentation = Literal["JR", "MR", "JM", "MM", "GN", "DO"]
@@ -38,12 +38,12 @@ class Corruption:
     def __init__(
         self,
         batch: Tensor,
-        rows: Rows,
-        draws: DeviceDraws,
+        rows: DeviceMatrix,
+        random_stream: DeviceStream,
         own_rows: Tensor | None = None,
         max_mixup_weight: float = 1.0,
     ) -> None:
-        self._batch, self._rows, self._draws = batch, rows, draws
+        self._batch, self._rows, self._random_stream = batch, rows, random_stream
         self._own_rows, self._max_mixup_weight = own_rows, max_mixup_weight
 
     def apply(self, augmentation: Augmentation, rate: float) -> Tensor:
@@ -67,7 +67,7 @@ class Corruption:
             case "MM":
                 return self._batch.lerp(self._marginal_donors, self._mixup_weight)
             case "GN":
-                noise = self._draws.of("noise").normal(*self._batch.shape)
+                noise = self._random_stream.of("noise").normal(*self._batch.shape)
                 return self._batch.addcmul(noise, self._rows.numeric, value=NOISE_STD)
             case "DO":
                 return torch.zeros_like(self._batch)
@@ -75,11 +75,11 @@ class Corruption:
     @cached_property
     def _mask_order(self) -> Tensor:
         """A permutation of the source columns for each row, so any rate masks an exact count."""
-        draws, n_rows, n_columns = self._draws.of("mask"), len(self._batch), self._rows.n_columns
+        random_stream, n_rows, n_columns = self._random_stream.of("mask"), len(self._batch), self._rows.n_columns
         if n_columns > MAX_DRAWN_COLUMNS:
-            order = draws.permutations(1, n_columns)[0].repeat(2 + n_rows // n_columns)
+            order = random_stream.permutations(1, n_columns)[0].repeat(2 + n_rows // n_columns)
             return self._per_input(order.unfold(0, n_columns, 1)[:n_rows])
-        return self._per_input(draws.permutations(n_rows, n_columns))
+        return self._per_input(random_stream.permutations(n_rows, n_columns))
 
     @cached_property
     def _joint_donors(self) -> Tensor:
@@ -93,14 +93,16 @@ class Corruption:
 
     @cached_property
     def _mixup_weight(self) -> Tensor:
-        return self._draws.of("mixup").uniform(len(self._batch), 1).to(self._batch.dtype) * self._max_mixup_weight
+        return (
+            self._random_stream.of("mixup").uniform(len(self._batch), 1).to(self._batch.dtype) * self._max_mixup_weight
+        )
 
     def _donor_rows(self, purpose: str, per_row: int) -> Tensor:
-        draws, n_others = self._draws.of(purpose), len(self._rows.train) - (self._own_rows is not None)
+        random_stream, n_others = self._random_stream.of(purpose), len(self._rows.train) - (self._own_rows is not None)
         if per_row > MAX_DRAWN_COLUMNS:
-            donors = draws.integers(n_others, per_row + len(self._batch) - 1).unfold(0, per_row, 1)
+            donors = random_stream.integers(n_others, per_row + len(self._batch) - 1).unfold(0, per_row, 1)
         else:
-            donors = draws.integers(n_others, len(self._batch), per_row)
+            donors = random_stream.integers(n_others, len(self._batch), per_row)
         return donors if self._own_rows is None else donors + (donors >= self._own_rows[:, None])
 
     def _per_input(self, per_column: Tensor) -> Tensor:

@@ -93,6 +93,6 @@ class Candidate(BaseModel):
         """The fields as plain values, for a results table."""
         return self.model_dump(mode="json")
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A validated copy with other values in some fields."""
         return self.model_validate({**self.model_dump(), **changes})

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from raysearch.pretraining.augmentations import Corruption
 from raysearch.pretraining.candidates import Candidate, Count
-from raysearch.pretraining.draws import DeviceDraws, Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.stepper import Batch
 
 LossWeight = Annotated[float, Field(ge=0, strict=True)]
@@ -37,16 +37,16 @@ class Denoising(Method[D]):
 
     n_copies = 1
 
-    def __init__(self, candidates: Sequence[D], rows: Rows, draws: Draws) -> None:
-        super().__init__(candidates, rows, draws)
+    def __init__(self, candidates: Sequence[D], rows: DeviceMatrix, random_stream: RandomStream) -> None:
+        super().__init__(candidates, rows, random_stream)
         self._swap_rates = rows.train.new_tensor([each.swap_rate for each in candidates])
 
     @abstractmethod
     def pretext_loss(self, weights: Weights, batch: Batch, *, training: bool) -> Tensor:
         """Return each model's loss."""
 
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
-        return self._with_copies(self.rows.train[batch_rows], draws, batch_rows)
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
+        return self._with_copies(self.rows.train[batch_rows], random_stream, batch_rows)
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         return self.pretext_loss(weights, batch, training=True)
@@ -67,12 +67,16 @@ class Denoising(Method[D]):
     def _validation(self) -> Iterator[Batch]:
         """The same draws after every epoch."""
         for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
-            yield self._with_copies(clean, self.draws.of("validation", number).on(clean.device))
+            yield self._with_copies(clean, self.random_stream.of("validation", number).on(clean.device))
 
-    def _with_copies(self, clean: Tensor, draws: DeviceDraws, own_rows: Tensor | None = None) -> Batch:
+    def _with_copies(self, clean: Tensor, random_stream: DeviceStream, own_rows: Tensor | None = None) -> Batch:
         batch = [clean]
         for copy in range(self.n_copies):
-            donors = Corruption(clean, self.rows, draws.of(copy), own_rows).of_every_cell("MR")
-            coins = draws.of(copy, "swaps").uniform(len(clean), self.rows.n_columns).index_select(1, self.rows.source)
+            donors = Corruption(clean, self.rows, random_stream.of(copy), own_rows).of_every_cell("MR")
+            coins = (
+                random_stream.of(copy, "swaps")
+                .uniform(len(clean), self.rows.n_columns)
+                .index_select(1, self.rows.source)
+            )
             batch.append(torch.where(coins < self._swap_rates[:, None, None], donors, clean))
         return batch

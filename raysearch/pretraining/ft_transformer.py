@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.networks import Weights
+from raysearch.pretraining.random_streams import RandomStream
 
 # The authors' default width for each number of blocks, and their default number.
 WIDTHS, DEPTH, N_HEADS = {1: 96, 2: 128, 3: 192, 4: 256, 5: 320, 6: 384}, 3, 8
@@ -26,12 +26,12 @@ class FtTransformer:
     is the authors' embedding; unlike theirs, it is also defined on a code that was mixed or dropped.
     """
 
-    def __init__(self, width: int, depth: int, source: Tensor, draws: Draws) -> None:
+    def __init__(self, width: int, depth: int, source: Tensor, random_stream: RandomStream) -> None:
         self.width, self.depth, self._source = width, depth, source
-        self._draws, self._steps = draws.of("dropout"), count()
+        self._random_stream, self._steps = random_stream.of("dropout"), count()
 
-    def initial_weights(self, draws: Draws) -> Weights:
-        rng, bound = draws.of("initial weights", "encoder").on_host(), self.width**-0.5
+    def initial_weights(self, random_stream: RandomStream) -> Weights:
+        rng, bound = random_stream.of("initial weights", "encoder").on_host(), self.width**-0.5
         sizes = {"inputs": len(self._source), "columns": int(self._source.max()) + 1, "cls": 1}
         weights = {
             f"encoder.{name}": torch.from_numpy(rng.uniform(-bound, bound, (1, size, self.width))).float()
@@ -48,7 +48,7 @@ class FtTransformer:
     def __call__(self, weights: Weights, x: Tensor, *, training: bool = False) -> Tensor:
         """Each training call is the next step, whose dropout all models share."""
         n_models, n_columns, _ = weights["encoder.columns"].shape
-        step = self._draws.of(next(self._steps)) if training else None
+        step = self._random_stream.of(next(self._steps)) if training else None
         # A power of two, so that the chunks of a padded block are of one size and round alike.
         size = 2 ** max(0, math.floor(math.log2(CHUNK_FLOATS / self.floats_a_row(n_columns))))
         outputs = []
@@ -68,7 +68,7 @@ class FtTransformer:
         n_tokens = n_columns + 1
         return 2 * len(self._source) * self.width + self.depth * n_tokens * (20 * self.width + 4 * N_HEADS * n_tokens)
 
-    def _encode(self, own: Weights, x: Tensor, dropout: Draws | None) -> Tensor:
+    def _encode(self, own: Weights, x: Tensor, dropout: RandomStream | None) -> Tensor:
         biases = own["encoder.columns"].expand(len(x), -1, -1)
         tokens = biases.index_add(1, self._source.to(x.device), x[..., None] * own["encoder.inputs"])
         tokens = torch.cat([own["encoder.cls"].expand(len(x), -1, -1), tokens], dim=1)

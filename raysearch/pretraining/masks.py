@@ -10,23 +10,23 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from raysearch.pretraining.draws import DeviceDraws
 from raysearch.pretraining.products import product
+from raysearch.pretraining.random_streams import DeviceStream
 
 Mask = Literal["dropconnect", "gaussian", "dropout"]
 # Weights whose masks exist at one time: what a CPU's cache holds, or enough to keep a GPU busy.
 MASK_CHUNK = {"cpu": 2**18, "cuda": 2**24}
 
 
-def draw_noise(mask: Mask, n_rows: int, n_in: int, n_out: int, draws: DeviceDraws) -> Tensor:
+def draw_noise(mask: Mask, n_rows: int, n_in: int, n_out: int, random_stream: DeviceStream) -> Tensor:
     """Draw all that is random in one pass through one layer."""
     match mask:
         case "dropconnect":
-            return draws.words(n_rows, n_in + n_out)
+            return random_stream.words(n_rows, n_in + n_out)
         case "gaussian":
-            return draws.normal(n_rows, n_out)
+            return random_stream.normal(n_rows, n_out)
         case "dropout":
-            return draws.uniform(n_rows, n_in)
+            return random_stream.uniform(n_rows, n_in)
 
 
 def dropconnect(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
@@ -60,9 +60,9 @@ def kept_weights(keys: Tensor, n_in: int, rates: Tensor) -> Tensor:
     A weight's draw is a hash of two random keys of its row, its input's and its output's. So it can be made again
     from them, and torch.compile can compute it inside the kernel that uses it.
     """
-    draws = (keys[:, :n_in, None] ^ keys[:, None, n_in:]) * 0x7FEB352D
-    draws = (draws ^ (draws >> 15)) * 0x2C1B3C6D
-    return draws >= (rates.double() * 2**32 - 2**31).int()[:, None, None, None]
+    random_stream = (keys[:, :n_in, None] ^ keys[:, None, n_in:]) * 0x7FEB352D
+    random_stream = (random_stream ^ (random_stream >> 15)) * 0x2C1B3C6D
+    return random_stream >= (rates.double() * 2**32 - 2**31).int()[:, None, None, None]
 
 
 def _row_chunks(n_rows: int, weight: Tensor) -> Iterator[slice]:

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import DeviceDraws, Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.ft_transformer import FtTransformer
 from raysearch.pretraining.networks import Encoder, Mlp, Weights, repeat_for_pack
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.schedule import Schedule, steps_per_epoch
 from raysearch.pretraining.stepper import Batch
 
@@ -22,13 +22,16 @@ _PAPER_STEP = (64 + 5 * 256) * 256 * 128
 
 
 def encoder_of(
-    candidate: Candidate, n_inputs: int, source: Tensor | np.ndarray | None = None, draws: Draws | None = None
+    candidate: Candidate,
+    n_inputs: int,
+    source: Tensor | np.ndarray | None = None,
+    random_stream: RandomStream | None = None,
 ) -> Encoder:
     """FT-Transformer needs `source`, each input's source column, if any is categorical, and `draws` to train."""
     if candidate.encoder == "mlp":
         return candidate.mlp(n_inputs)
     columns = source if isinstance(source, Tensor) else torch.tensor(range(n_inputs) if source is None else source)
-    return FtTransformer(candidate.width, candidate.depth, columns, draws or Draws(0))
+    return FtTransformer(candidate.width, candidate.depth, columns, random_stream or RandomStream(0))
 
 
 class Method(ABC, Generic[C]):
@@ -36,10 +39,10 @@ class Method(ABC, Generic[C]):
 
     candidate_type: type[C]
 
-    def __init__(self, candidates: Sequence[C], rows: Rows, draws: Draws) -> None:
-        self.candidates, self.rows, self.draws = list(candidates), rows, draws
+    def __init__(self, candidates: Sequence[C], rows: DeviceMatrix, random_stream: RandomStream) -> None:
+        self.candidates, self.rows, self.random_stream = list(candidates), rows, random_stream
         self.settings = candidates[0]
-        self.encoder = encoder_of(self.settings, rows.n_inputs, rows.source, draws)
+        self.encoder = encoder_of(self.settings, rows.n_inputs, rows.source, random_stream)
         self.head = Mlp("head", (self.settings.width,) * 3, self.settings.batch_norm, linear_output=True)
 
     @staticmethod
@@ -63,7 +66,7 @@ class Method(ABC, Generic[C]):
         return 0, 0
 
     @abstractmethod
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
         """Return what `loss` needs of these training rows, with every random draw of the step.
 
         A GPU replays it, so it must take all its randomness from `draws`, and copy nothing to or from the host.
@@ -101,7 +104,9 @@ class Method(ABC, Generic[C]):
         return n_weights * settings.batch_size / _PAPER_STEP
 
     def initial_weights(self) -> Weights:
-        single = {name: each for part in self.networks for name, each in part.initial_weights(self.draws).items()}
+        single = {
+            name: each for part in self.networks for name, each in part.initial_weights(self.random_stream).items()
+        }
         return repeat_for_pack(single, len(self.candidates), like=self.rows.train)
 
     def schedule(self, max_steps: int | None = None) -> Schedule:

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.products import product
+from raysearch.pretraining.random_streams import RandomStream
 
 Weights = dict[str, Tensor]
 # (layer number, x (models, rows, in), weight (models, in, out), bias (models, 1, out)) -> (models, rows, out)
@@ -20,7 +20,7 @@ Linear = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 class Encoder(Protocol):
     """What is kept after pretraining. It holds no weights of its own."""
 
-    def initial_weights(self, draws: Draws) -> Weights:
+    def initial_weights(self, random_stream: RandomStream) -> Weights:
         """For a pack of one."""
 
     def own(self, weights: Weights) -> Weights:
@@ -52,12 +52,12 @@ class Mlp:
     batch_norm: bool = False
     linear_output: bool = False
 
-    def initial_weights(self, draws: Draws) -> Weights:
+    def initial_weights(self, random_stream: RandomStream) -> Weights:
         """For a pack of one, distributed as `torch.nn.Linear` and `torch.nn.BatchNorm1d` start."""
         weights = {}
         for layer, (n_in, n_out) in enumerate(pairwise(self.sizes)):
             prefix, bound = f"{self.name}.{layer}", n_in**-0.5
-            rng = draws.of("initial weights", prefix).on_host()
+            rng = random_stream.of("initial weights", prefix).on_host()
             for part, n_rows in (("weight", n_in), ("bias", 1)):
                 weights[f"{prefix}.{part}"] = torch.from_numpy(rng.uniform(-bound, bound, (1, n_rows, n_out))).float()
             if self.batch_norm and self._is_activated(layer):

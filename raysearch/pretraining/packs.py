@@ -10,14 +10,14 @@ from torch import Tensor
 
 from raysearch.pretraining.augmentations import Corruption, usable_augmentations
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.cuda_streams import read
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.outcomes import Outcome, Scores
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.scores import alignment, effective_rank, uniformity
-from raysearch.pretraining.streams import read
 from raysearch.pretraining.trainer import History, train
 
 SHARED_RATE = 0.4
@@ -32,13 +32,13 @@ _CELLS_AT_ONCE = 2**20
 
 
 def pretrain(
-    candidates: Sequence[Candidate], rows: Rows, seed: int, max_steps: int | None = None
+    candidates: Sequence[Candidate], rows: DeviceMatrix, seed: int, max_steps: int | None = None
 ) -> tuple[Weights, list[Outcome]]:
     """Return the pack's encoder weights and one outcome for each candidate."""
     if len({candidate.shape for candidate in candidates}) != 1:
         raise ValueError("the candidates of a pack must have one shape")
-    method = METHODS[candidates[0].method](candidates, rows, Draws(seed))
-    weights, histories = train(method, method.initial_weights(), method.schedule(max_steps), method.draws)
+    method = METHODS[candidates[0].method](candidates, rows, RandomStream(seed))
+    weights, histories = train(method, method.initial_weights(), method.schedule(max_steps), method.random_stream)
     least_rank = min(COLLAPSED_RANK, effective_rank(rows.validation[None, :_RANK_ROWS]).item() / 2)
     outcomes = [_outcome(*each, least_rank) for each in zip(histories, score(method, weights), strict=True)]
     return method.encoder.own(weights), outcomes
@@ -58,7 +58,7 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
         return read(torch.stack([part * n for part, n in parts]).sum(0) / sum(n for _, n in parts))
 
     def shared_pairs() -> Iterator[tuple[Tensor, Tensor]]:
-        for some, positives in shared_positives(method.rows, method.draws):
+        for some, positives in shared_positives(method.rows, method.random_stream):
             yield encoded[:, some], method.encoder(weights, positives)
 
     encoded = method.encoder(weights, method.rows.validation)
@@ -72,15 +72,15 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
     return [Scores(*values) for values in zip(*columns, strict=True)]
 
 
-def shared_positives(rows: Rows, draws: Draws) -> Iterator[tuple[slice, Tensor]]:
+def shared_positives(rows: DeviceMatrix, random_stream: RandomStream) -> Iterator[tuple[slice, Tensor]]:
     """Yield blocks of validation rows under each augmentation, so that no candidate is scored on its own alone."""
     size = max(1, _CELLS_AT_ONCE // rows.n_inputs)
     for name in usable_augmentations(has_numeric=bool(rows.numeric.any())):
         for first in range(0, len(rows.validation), size):
-            some, own_draws = slice(first, first + size), draws.of("shared positives", name, first)
+            some, block_stream = slice(first, first + size), random_stream.of("shared positives", name, first)
             yield (
                 some,
-                Corruption(rows.validation[some], rows, own_draws.on(rows.train.device)).apply(name, SHARED_RATE),
+                Corruption(rows.validation[some], rows, block_stream.on(rows.train.device)).apply(name, SHARED_RATE),
             )
 
 

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from raysearch.pretraining import graphs
 from raysearch.pretraining.acceleration import compiled, precision_on, tensor_cores
-from raysearch.pretraining.draws import DeviceDraws, Draws
+from raysearch.pretraining.device_matrix import send
 from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.optimiser import PackAdam
-from raysearch.pretraining.rows import send
+from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.schedule import Schedule, steps_per_epoch
 
 Batch = Sequence[Tensor]
@@ -25,7 +25,7 @@ class Objective(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
         """Return one step's rows and random draws."""
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
@@ -36,18 +36,28 @@ class Objective(Protocol):
     def of_models(self, positions: list[int]) -> "Objective": ...
 
 
-def epoch_order(n_rows: int, draws: Draws, first_step: int) -> np.ndarray:
+def epoch_order(n_rows: int, random_stream: RandomStream, first_step: int) -> np.ndarray:
     """Return the order of the rows in the epoch that begins with this step."""
-    return draws.of("batch order", first_step).on_host().permutation(n_rows)
+    return random_stream.of("batch order", first_step).on_host().permutation(n_rows)
 
 
 class Stepper:
     """Trains a pack of one size, an epoch at a time. All that changes between steps lives in tensors on the device."""
 
     def __init__(
-        self, objective: Objective, optimiser: PackAdam, schedule: Schedule, draws: Draws, steps_done: int = 0
+        self,
+        objective: Objective,
+        optimiser: PackAdam,
+        schedule: Schedule,
+        random_stream: RandomStream,
+        steps_done: int = 0,
     ) -> None:
-        self._objective, self._optimiser, self._schedule, self._draws = objective, optimiser, schedule, draws
+        self._objective, self._optimiser, self._schedule, self._random_stream = (
+            objective,
+            optimiser,
+            schedule,
+            random_stream,
+        )
         example, n_rows = next(iter(optimiser.weights.values())), objective.n_rows
         device, name = example.device, type(objective).__name__
         self._per_epoch = steps_per_epoch(n_rows, schedule.batch_size)
@@ -82,7 +92,7 @@ class Stepper:
         The result is (models, steps + 1): each step's loss, then the validation loss.
         """
         n_rows, size = len(self._order), self._schedule.batch_size
-        self._order.copy_(send(epoch_order(n_rows, self._draws, first_step), self._order.device))
+        self._order.copy_(send(epoch_order(n_rows, self._random_stream, first_step), self._order.device))
         self._step.fill_(first_step)
         with tensor_cores():
             for first in range(0, n_steps * size, size):
@@ -109,7 +119,9 @@ class Stepper:
     def _take_step(self, batch_size: int) -> None:
         position = self._step % self._per_epoch
         places = torch.arange(batch_size, device=position.device).add_(position, alpha=self._schedule.batch_size)
-        batch = self._objective.batch(self._order.index_select(0, places), self._draws.of("step").at(self._step))
+        batch = self._objective.batch(
+            self._order.index_select(0, places), self._random_stream.of("step").at(self._step)
+        )
         # An epoch's short last batch is not worth a compilation of its own.
         if self._compiles and batch_size == min(self._schedule.batch_size, len(self._order)):
             try:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.cuda_streams import own_stream, read
+from raysearch.pretraining.device_matrix import send
 from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.optimiser import PackAdam
-from raysearch.pretraining.rows import send
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.schedule import Schedule, steps_per_epoch
 from raysearch.pretraining.stepper import Objective, Stepper
-from raysearch.pretraining.streams import own_stream, read
 
 
 @dataclass
@@ -46,7 +46,9 @@ class History:
         return self.diverged or self._epochs_since_best == patience
 
 
-def train(objective: Objective, initial: Weights, schedule: Schedule, draws: Draws) -> tuple[Weights, list[History]]:
+def train(
+    objective: Objective, initial: Weights, schedule: Schedule, random_stream: RandomStream
+) -> tuple[Weights, list[History]]:
     """Return each model's kept weights and its history, in the pack's order. `initial` is not changed."""
     example = next(iter(initial.values()))
     models, step = list(range(len(example))), 0
@@ -57,7 +59,7 @@ def train(objective: Objective, initial: Weights, schedule: Schedule, draws: Dra
         optimiser = PackAdam(take_models(initial, models), schedule.learning_rate)
         while True:
             active, idle_steps = list(range(len(models))), 0
-            with closing(Stepper(objective, optimiser, schedule, draws, step)) as stepper:
+            with closing(Stepper(objective, optimiser, schedule, random_stream, step)) as stepper:
                 # Stopped models stay in the pack until they have cost as much as rebuilding it without them.
                 while active and step < schedule.max_steps and idle_steps <= stepper.rebuilding_cost:
                     n_steps = min(per_epoch, schedule.max_steps - step)

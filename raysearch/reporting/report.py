@@ -1,30 +1,17 @@
-"""The report of a finished run. Plotting and statistics are imported only when one is asked for."""
+"""The report of a `select`. Plotting is imported only when one is asked for."""
 
-import math
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
+from raysearch.files import write_atomically
 from raysearch.reporting.page import Page, Scatter
-from raysearch.reporting.study import Study
-from raysearch.runs.files import write_atomically, write_json
 from raysearch.runs.folder import RunFolder
 
 
 def write_report(folder: RunFolder) -> None:
-    """Write report.html, its figures as figures/*.png, and a study's main numbers as summary.json."""
-    if folder.manifest().command == "select":
-        from raysearch.reporting.selection.sections import selection_page
+    """Write report.html, and its figures as figures/*.png."""
+    from raysearch.reporting.selection.sections import selection_page
 
-        _write_page(folder, selection_page(folder))
-        return
-
-    study = Study.read(folder)
-    findings = _module(study, "findings").Findings(study)
-    page = _module(study, "sections").page_of(findings)
-    summary = {name: float(value) for name, value in findings.summary().items() if math.isfinite(value)}
-    write_json(folder.path / "summary.json", summary)
-    _write_page(folder, page)
+    write_page(folder, selection_page(folder))
 
 
 def write_row_map(folder: RunFolder, row_map: Scatter) -> Path:
@@ -36,22 +23,13 @@ def write_row_map(folder: RunFolder, row_map: Scatter) -> Path:
 
 
 def headline(folder: RunFolder) -> list[str]:
-    """The few sentences with which the report opens."""
-    if folder.manifest().command == "select":
-        from raysearch.reporting.selection.sections import selection_headline
+    """Return the few sentences with which the report opens."""
+    from raysearch.reporting.selection.sections import selection_headline
 
-        return selection_headline(folder)
-
-    study = Study.read(folder)
-    return _module(study, "headline").headline_of(_module(study, "findings").Findings(study))
+    return selection_headline(folder)
 
 
-def _module(study: Study, name: str) -> ModuleType:
-    """Each study has a folder here, named as its command, with the same modules."""
-    return import_module(f"raysearch.reporting.{study.manifest.command}.{name}")
-
-
-def _write_page(folder: RunFolder, page: Page) -> None:
+def write_page(folder: RunFolder, page: Page) -> None:
     for picture in page.pictures:
         write_atomically(folder.path / "figures" / f"{picture.name}.png", picture.png)
     write_atomically(folder.path / "report.html", page.html().encode())

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.runs.files import write_atomically
+from raysearch.files import write_atomically
 from raysearch.tables.features import Feature, Scaled
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.scaling import Z_LIMIT

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from raysearch.errors import InputError
-from raysearch.runs.files import PARTIAL, write_atomically, write_json
+from raysearch.files import PARTIAL, write_atomically, write_json
 from raysearch.runs.journal import Journal
 from raysearch.runs.manifest import Manifest
 from raysearch.runs.records import Selection, results_table

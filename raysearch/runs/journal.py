@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from raysearch.errors import InputError
-from raysearch.runs.files import write_durably
+from raysearch.files import write_durably
 from raysearch.runs.records import ModelId, Record
 
 _PACK = TypeAdapter(list[Record])

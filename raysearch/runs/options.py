@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from raysearch.runs.encoder import SavedEncoder
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.runs.folder import MANIFEST, RunFolder
-from raysearch.runs.portrait import Portrait
+from raysearch.runs.table_summary import TableSummary
 from raysearch.tables.columns import IGNORED
 from raysearch.tables.features import OneHot, Scaled
 
@@ -38,7 +38,7 @@ def options_of(encoder: SavedEncoder, run: Path) -> dict[str, Any]:
 
 
 def ignored_columns(run: Path) -> tuple[str, ...]:
-    summary = Portrait.load(run)
+    summary = TableSummary.load(run)
     return tuple(column.name for column in summary.columns if column.remark == IGNORED) if summary else ()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from raysearch.errors import InputError
-from raysearch.runs.files import write_json
+from raysearch.files import write_json
 from raysearch.search.rules.rule import NOTHING_USABLE, Pick, Rule, Walk
 
 logger = logging.getLogger(__name__)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from raysearch.errors import InputError
 from raysearch.pretraining.candidates import Candidate
+from raysearch.pretraining.cuda_streams import MAX_STREAMS
 from raysearch.pretraining.memory import model_bytes, table_bytes
-from raysearch.pretraining.streams import MAX_STREAMS
-from raysearch.search.capacity import Node
 from raysearch.search.devices import tensor_bytes
 from raysearch.tables.matrix import Matrix
 
@@ -18,6 +18,11 @@ GPU_PACK = 96
 GPU_SHARES = (0.25, 0.5, 1.0)
 # Left free for the allocator's fragmentation.
 USABLE_MEMORY = 0.85
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: float
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ class Space:
             raise InputError(f"every candidate of the space {self.name} uses GN, which needs a numeric column.")
         return replace(self, candidates=kept)
 
-    def but(self, **changes: Any) -> "Space":
-        return replace(self, candidates=tuple(dict.fromkeys(each.but(**changes) for each in self.candidates)))
+    def replace(self, **changes: Any) -> "Space":
+        return replace(self, candidates=tuple(dict.fromkeys(each.replace(**changes) for each in self.candidates)))
 
 
 def space_path(name_or_file: str) -> Path:

@@ -12,16 +12,16 @@ import torch
 from raysearch.pretraining import graphs
 from raysearch.pretraining.acceleration import precision_on
 from raysearch.pretraining.candidates import Candidate
+from raysearch.pretraining.cuda_streams import own_stream, side_by_side
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.packs import pretrain
-from raysearch.pretraining.rows import Rows
-from raysearch.pretraining.streams import own_stream, side_by_side
 from raysearch.runs.records import ModelId, Record
 from raysearch.search.devices import is_out_of_memory, spoils_process
 from raysearch.tables.matrix import Matrix
 
 # Measures a pack's encoders with labels: (one of its candidates, weights, rows) to figures for each model.
-Judge = Callable[[Candidate, Weights, Rows], list[dict[str, float]]]
+Judge = Callable[[Candidate, Weights, DeviceMatrix], list[dict[str, float]]]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def train_pack(pack: Pack, workload: Workload, device: torch.device) -> TrainedP
 
 def _train_pack(pack: Pack, workload: Workload, device: torch.device) -> TrainedPack:
     started = time.perf_counter()
-    rows = Rows.from_matrix(workload.matrix, device)
+    rows = DeviceMatrix.from_matrix(workload.matrix, device)
     weights, outcomes = pretrain(pack.candidates, rows, pack.seed, workload.max_steps)
 
     judged: dict[int, dict[str, float]] = {}

@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysearch.errors import InputError
-from raysearch.tables.ambiguity import AmbiguousError, date_order, mark_for_training
-from raysearch.tables.cells import categories, is_text, sample_of
-from raysearch.tables.dates import (
+from raysearch.tables.features import common_categories
+from raysearch.tables.names import fold, listed, quoted
+from raysearch.tables.values.ambiguity import AmbiguousError, date_order, mark_for_training
+from raysearch.tables.values.cells import categories, is_text, sample_of
+from raysearch.tables.values.dates import (
     COMPACT,
     POSIX_LAST_YEAR,
     date_form,
@@ -22,11 +24,9 @@ from raysearch.tables.dates import (
     last_two_digit_year,
     read_dates,
 )
-from raysearch.tables.durations import DURATION_FORMS
-from raysearch.tables.features import common_categories
-from raysearch.tables.names import fold, listed, quoted
-from raysearch.tables.numbers import ZERO_OR_ONE, Quantities, number_form, read_numbers
-from raysearch.tables.votes import Votes, date_votes, number_votes, pooled
+from raysearch.tables.values.durations import DURATION_FORMS
+from raysearch.tables.values.numbers import ZERO_OR_ONE, Quantities, number_form, read_numbers
+from raysearch.tables.values.votes import Votes, date_votes, number_votes, pooled
 
 Kind = Literal["numeric", "date", "categorical", "text", "id", "left out"]
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import categories, is_text, to_cells
 from raysearch.tables.column_types import Column, as_categorical, as_numeric, decide
 from raysearch.tables.features import common_categories, is_often_missing
 from raysearch.tables.names import distinct_names, fold, listed, locate, quoted
-from raysearch.tables.numbers import checked_mark
 from raysearch.tables.text import is_short_text
-from raysearch.tables.votes import decimal_mark
+from raysearch.tables.values.cells import categories, is_text, to_cells
+from raysearch.tables.values.numbers import checked_mark
+from raysearch.tables.values.votes import decimal_mark
 
 MAX_COLUMNS = 100_000
 _LABEL_NAMES = {"target", "targets", "label", "labels", "class"}

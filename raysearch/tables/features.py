@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from raysearch.tables.cells import categories
 from raysearch.tables.cycles import Cycle, cycle_inputs
 from raysearch.tables.scaling import Z_LIMIT, compressed_z_scores, rank_scores
-from raysearch.tables.spellings import match_categories
 from raysearch.tables.text import N_BUCKETS, hashed_trigrams
+from raysearch.tables.values.cells import categories
+from raysearch.tables.values.spellings import match_categories
 
 MAX_CATEGORIES = 100
 

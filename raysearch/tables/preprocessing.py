@@ -13,14 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import categories, to_cells
 from raysearch.tables.column_types import Column
 from raysearch.tables.columns import ColumnPlan
 from raysearch.tables.cycles import cycles_in
 from raysearch.tables.drift import Drift, Profile
 from raysearch.tables.features import Feature, HashedText, OneHot, Scaled, is_often_missing
 from raysearch.tables.names import are_positions, distinct_names, locate
-from raysearch.tables.notation import Notation, decide_notation, read_quantities
 from raysearch.tables.scaling import (
     Cells,
     inlier_bounds,
@@ -30,6 +28,8 @@ from raysearch.tables.scaling import (
     sorted_cells,
     z_scores,
 )
+from raysearch.tables.values.cells import categories, to_cells
+from raysearch.tables.values.notation import Notation, decide_notation, read_quantities
 
 FORMAT = 2
 MAX_INPUTS = 200_000

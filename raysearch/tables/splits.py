@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from raysearch.errors import InputError
 
-Rows = NDArray[np.int64]
+RowNumbers = NDArray[np.int64]
 
 MIN_ROWS = 30
 
@@ -16,9 +16,9 @@ MIN_ROWS = 30
 class Split:
     """Row numbers, each part in shuffled order."""
 
-    train: Rows
-    validation: Rows
-    test: Rows
+    train: RowNumbers
+    validation: RowNumbers
+    test: RowNumbers
 
 
 def split_rows(

@@ -12,11 +12,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysearch.tables.features import Scaled
+from raysearch.tables.files.reading import read_batches, to_frame
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.names import check_unnamed_width, locate
-from raysearch.tables.notation import Notation, Survey
 from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.reading import read_batches, to_frame
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.values.notation import Notation, Survey
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from raysearch.tables.cells import is_number, is_text, to_cells
 from raysearch.tables.names import fold
-from raysearch.tables.numbers import read_numbers
-from raysearch.tables.votes import decimal_mark
+from raysearch.tables.values.cells import is_number, is_text, to_cells
+from raysearch.tables.values.numbers import read_numbers
+from raysearch.tables.values.votes import decimal_mark
 
 logger = logging.getLogger(__name__)
 

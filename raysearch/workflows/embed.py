@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from raysearch.encoder.embedding import output_names
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
-from raysearch.runs.embedding import output_names
-from raysearch.runs.encoder import SavedEncoder
+from raysearch.tables.files.overwriting import check_output, ends_in_columns
+from raysearch.tables.files.reading import is_untyped
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.writing import write_batches
 from raysearch.tables.names import listed
-from raysearch.tables.overwriting import check_output, ends_in_columns
-from raysearch.tables.reading import is_untyped
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.streaming import Steps, stream_table
-from raysearch.tables.writing import write_batches
 
 _CACHED_ROWS = 512
 

@@ -11,19 +11,18 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from raysearch.evaluation.finetuning import BATCH_SIZE, RELATIVE_COST
-from raysearch.evaluation.judge import FineTuningJudge
+from raysearch.prediction.finetuning import BATCH_SIZE, RELATIVE_COST, FineTunes
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.ft_transformer import FtTransformer
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.packs import pretrain
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.schedule import TYPICAL_EPOCHS, steps_per_epoch
 from raysearch.runs.folder import RunFolder
-from raysearch.search.running import Compute, count_devices
 from raysearch.search.work import Pack, Workload, train_pack
 from raysearch.tables.matrix import Matrix
+from raysearch.tune.running import Compute, count_devices
 from raysearch.workflows.plan import Plan
 
 TYPICAL_FINE_TUNING_EPOCHS = 15
@@ -34,14 +33,14 @@ _TIMED_TRANSFORMER_ROWS, _TIMED_TRANSFORMER_INPUTS = 8, 24
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TimeEstimate:
     n_models: int
     seconds: float
     hardware: str
     caveat: str
 
 
-def estimate(plan: Plan, folder: RunFolder, compute: Compute) -> Estimate:
+def estimate(plan: Plan, folder: RunFolder, compute: Compute) -> TimeEstimate:
     """For the models that the folder lacks. It changes nothing, and launches no worker."""
     folder.continued_by(plan.manifest)
     done = Counter(model[:2] for model, record in folder.journal.latest().items() if record.outcome.status != "failed")
@@ -74,14 +73,14 @@ def estimate(plan: Plan, folder: RunFolder, compute: Compute) -> Estimate:
     if n_gpus and not on_gpu:
         caveats.append(f"The run will use up to {n_gpus} GPUs instead; this node has none to time.")
     hardware = f"{n_gpus} x {torch.cuda.get_device_name()}" if on_gpu else f"{n_cpus} CPU cores"
-    return Estimate(sum(left.values()), seconds, hardware, " ".join(caveats))
+    return TimeEstimate(sum(left.values()), seconds, hardware, " ".join(caveats))
 
 
 def _expected_steps(candidate: Candidate, workload: Workload) -> float:
     n_rows, cap = len(workload.matrix.train), workload.max_steps or math.inf
     limit, patience = METHODS[candidate.method].limits(candidate, n_rows)
     steps = min(cap, limit, TYPICAL_EPOCHS * steps_per_epoch(n_rows, candidate.batch_size) if patience else limit)
-    labelled = workload.judge.n_labelled if isinstance(workload.judge, FineTuningJudge) else []
+    labelled: list[int] = workload.judge.n_labelled if isinstance(workload.judge, FineTunes) else []
     fine_tuning = (min(cap, TYPICAL_FINE_TUNING_EPOCHS * steps_per_epoch(n, BATCH_SIZE)) for n in labelled)
     return steps + RELATIVE_COST * sum(fine_tuning)
 
@@ -96,10 +95,10 @@ def _seconds_by_table(candidate: Candidate, matrices: Mapping[str, Matrix], devi
 
     # A transformer's step on a wide table can take minutes, so a small one is timed and scaled by what it holds.
     def size(batch_size: int, matrix: Matrix) -> int:
-        transformer = FtTransformer(candidate.width, candidate.depth, torch.tensor(matrix.source), Draws(0))
+        transformer = FtTransformer(candidate.width, candidate.depth, torch.tensor(matrix.source), RandomStream(0))
         return batch_size * transformer.floats_a_row(int(matrix.source.max()) + 1)
 
-    small = candidate if device.type == "cuda" else candidate.but(batch_size=_TIMED_TRANSFORMER_ROWS)
+    small = candidate if device.type == "cuda" else candidate.replace(batch_size=_TIMED_TRANSFORMER_ROWS)
     narrow = Matrix(*(part[..., :_TIMED_TRANSFORMER_INPUTS] for part in vars(by_width[0]).values()))
     rate = _seconds_a_step(small, narrow, device) / size(small.batch_size, narrow)
     return {table: rate * size(candidate.batch_size, matrix) for table, matrix in matrices.items()}
@@ -109,7 +108,7 @@ def _seconds_a_step(candidate: Candidate, matrix: Matrix, device: torch.device) 
     """Time one model's step with validation, as the difference between a long run and a short one."""
     size = candidate.batch_size
     sample = replace(matrix, train=matrix.train[: _TIMED_STEPS * size], validation=matrix.validation[:size])
-    rows = Rows.from_matrix(sample, device)
+    rows = DeviceMatrix.from_matrix(sample, device)
     pack: Sequence[Candidate] = [candidate] * (1 if candidate.trains_alone else _timed_models(device))
     # A GPU has captured all its graphs after two epochs, and replays them in a fraction of that time.
     timings, n_epochs = [], (2, 20) if device.type == "cuda" and not candidate.trains_alone else (1, 3)
@@ -129,10 +128,10 @@ def _seconds_besides_training(plan: Plan, device: torch.device) -> float:
     for table, seed in splits[:: math.ceil(len(splits) / _TIMED_TABLES)]:
         workload = plan.workloads[table, seed]
         judge = workload.judge
-        if isinstance(judge, FineTuningJudge):
-            judge = replace(judge, max_steps=1)
+        if isinstance(judge, FineTunes):
+            judge = judge.limited_to(1)
         # A transformer's scoring is as slow to time as its steps, and small beside them.
-        pack = Pack(table, seed, (plan.expected[table][0].but(encoder="mlp"),) * _timed_models(device))
+        pack = Pack(table, seed, (plan.expected[table][0].replace(encoder="mlp"),) * _timed_models(device))
         with _one_thread():
             trained = train_pack(pack, Workload(workload.matrix, 1, judge), device)
         timings.append(trained.records[0].seconds)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.prediction.comparison import Comparison, affordable_rows, compare, sample_rows
 from raysearch.prediction.control import untrained
@@ -14,10 +15,9 @@ from raysearch.prediction.folds import N_FOLDS
 from raysearch.prediction.rivals import max_tree_inputs
 from raysearch.prediction.targets import Target, Task, read_target
 from raysearch.prediction.verdict import Verdict, verdict_on
-from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import count_seen
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.names import quoted
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
 from raysearch.workflows.labels import labels_of
 from raysearch.workflows.user_table import UserTable
 

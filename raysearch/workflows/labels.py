@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from raysearch.errors import InputError
-from raysearch.prediction.folds import Rows
+from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.targets import is_labelled
-from raysearch.tables.cells import categories, to_cells
+from raysearch.tables.files.reading_options import INFERRED
 from raysearch.tables.names import fold, locate, quoted
-from raysearch.tables.reading_options import INFERRED
+from raysearch.tables.values.cells import categories, to_cells
 from raysearch.workflows.user_table import POSITION_COLUMNS, UserTable, read_sheet
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
     return column.mask(~np.isin(np.arange(len(column)), table.rows)) if len(table.rows) < len(column) else column
 
 
-def _filled_in(file: Path, table: UserTable, target: str) -> tuple[Rows, pd.Series]:
+def _filled_in(file: Path, table: UserTable, target: str) -> tuple[RowNumbers, pd.Series]:
     """Return the positions in `table` of a file's labelled rows, and their labels."""
     sheet = read_sheet(file, INFERRED)
     names, position = list(sheet.columns), position_column(table)
@@ -76,7 +76,7 @@ def _filled_in(file: Path, table: UserTable, target: str) -> tuple[Rows, pd.Seri
     return rows, sheet.iloc[:, label]
 
 
-def _check_same_rows(sheet: UserTable, table: UserTable, rows: Rows) -> None:
+def _check_same_rows(sheet: UserTable, table: UserTable, rows: RowNumbers) -> None:
     """Refuse labels whose positions point at other rows, as after sorting the table or deleting from it.
 
     A spreadsheet may round or reformat a few cells, so a row may be off by a quarter of the mean squared

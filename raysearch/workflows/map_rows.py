@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.reporting.page import Scatter
 from raysearch.reporting.selection.row_map import row_map
 from raysearch.reporting.wording import count
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.runs.portrait import MAP_ROWS, portrait_of
+from raysearch.runs.table_summary import MAP_ROWS, summarise_table
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.names import locate
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
 from raysearch.workflows.user_table import UserTable
 
 
@@ -25,7 +25,7 @@ def map_rows(
     ids = locate(encoder.preprocessor.ids, names, table=read.name, why="which was named in --id")
     coloured = locate([colour] if colour else [], names, table=read.name, why="which --color names")
     rows = np.random.default_rng(0).permutation(read.rows)[:MAP_ROWS]
-    components = portrait_of([], encoder, read.inputs(rows), 0, 0).components if len(rows) > 2 else []
+    components = summarise_table([], encoder, read.inputs(rows), 0, 0).components if len(rows) > 2 else []
     if not components:
         raise InputError(f"the rows of {table} are too few or too alike for a map. Name a table with more.")
     frame = read.frame.iloc[rows]

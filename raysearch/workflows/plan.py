@@ -6,15 +6,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from raysearch.pretraining.candidates import Candidate
-from raysearch.reporting.tracking import following
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
 from raysearch.runs.records import Selection
 from raysearch.search.dispatch import Search
-from raysearch.search.running import Compute, run_searches
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tables.matrix import Matrix
+from raysearch.tracking import following
+from raysearch.tune.running import Compute, run_searches
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Plan:
 
 
 @contextmanager
-def carried_out(
+def run_plan(
     plan: Plan, folder: RunFolder, compute: Compute, on_progress: Callable[[int], None], *, mlflow: bool
 ) -> Iterator[list[Selection]]:
     """Search, and write the results. The folder stays claimed, and MLflow open, while the caller adds to it."""

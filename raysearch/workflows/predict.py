@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from raysearch.errors import InputError
 from raysearch.prediction.predictor import PREDICTION, PROBABILITY, Predictor
+from raysearch.tables.files.overwriting import check_output, ends_in_columns
+from raysearch.tables.files.reading import is_untyped
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.writing import write_batches
 from raysearch.tables.names import listed
-from raysearch.tables.overwriting import check_output, ends_in_columns
-from raysearch.tables.reading import is_untyped
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.streaming import Steps, stream_table
-from raysearch.tables.writing import write_batches
 
 
 def predict(

@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import torch
 
+from raysearch.encoder.fusion import Fusion
+from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.errors import InputError, RaysearchError
-from raysearch.pretraining.draws import Draws
-from raysearch.pretraining.fusion import Fusion
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.reporting.report import write_report
-from raysearch.runs.encoder import Model, SavedEncoder
 from raysearch.runs.fingerprints import save_fingerprints
 from raysearch.runs.folder import RunFolder
-from raysearch.runs.portrait import portrait_of
 from raysearch.runs.records import Record, Selection
-from raysearch.search.running import Compute
-from raysearch.workflows.plan import carried_out
+from raysearch.runs.table_summary import summarise_table
+from raysearch.tune.running import Compute
+from raysearch.workflows.plan import run_plan
 from raysearch.workflows.select_plan import SelectPlan
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def select(
     if plan.within_budget:
         rule = plan.within_budget(folder.path / "budget.json")
         plan = replace(plan, searches=[replace(plan.searches[0], rule=rule)])
-    with carried_out(plan, folder, compute, on_progress, mlflow=mlflow) as (selection,):
+    with run_plan(plan, folder, compute, on_progress, mlflow=mlflow) as (selection,):
         records = {model.key: record for model, record in folder.journal.latest().items()}
         unusable = [records[key] for key in selection.tried if records[key].outcome.status != "ok"]
         if not selection.picks:
@@ -38,7 +38,7 @@ def select(
             raise RaysearchError(f"no model can be picked: {_tally(unusable)}. {_remedies(unusable, folder)}")
         if unusable:
             logger.warning("Not considered: %s. %s", _tally(unusable), _remedies(unusable, folder))
-        models = [Model.load(pick, folder.weights_path(pick.key)) for pick in selection.picks]
+        models = [SavedModel.load(pick, folder.weights_path(pick.key)) for pick in selection.picks]
         encoder = _unchanged_encoder(plan, selection, folder) or encoder_from(plan, models)
         if encoder.options is not None:  # one of format 1 stays as it is
             replace(encoder, options=plan.options).save(folder.path)
@@ -47,12 +47,14 @@ def select(
     return selection, [records[pick.key] for pick in selection.picks]
 
 
-def encoder_from(plan: SelectPlan, models: Sequence[Model]) -> SavedEncoder:
-    if plan.quantiles is None:
+def encoder_from(plan: SelectPlan, models: Sequence[SavedModel]) -> SavedEncoder:
+    if plan.rank_scaler is None:
         return SavedEncoder(plan.preprocessor, tuple(models), options=plan.options)
     members = [model.as_function(plan.preprocessor.source) for model in models]
     with torch.no_grad():
-        fusion = Fusion.fit(plan.quantiles, members, torch.from_numpy(plan.sample), Draws(plan.searches[0].seeds[0]))
+        fusion = Fusion.fit(
+            plan.rank_scaler, members, torch.from_numpy(plan.sample), RandomStream(plan.searches[0].seeds[0])
+        )
     return SavedEncoder(plan.preprocessor, tuple(models), fusion, plan.options)
 
 
@@ -69,7 +71,7 @@ def _unchanged_encoder(plan: SelectPlan, selection: Selection, folder: RunFolder
 def describe_table(plan: SelectPlan, encoder: SavedEncoder, folder: RunFolder) -> None:
     """Keep what the report and `evaluate` need to know of the table."""
     n_training, n_validation = len(plan.matrix.train), len(plan.matrix.validation)
-    portrait_of(plan.columns.columns, encoder, plan.sample, n_training, n_validation).save(folder.path)
+    summarise_table(plan.columns.columns, encoder, plan.sample, n_training, n_validation).save(folder.path)
     save_fingerprints(folder.path, plan.fingerprints)
 
 

@@ -13,9 +13,9 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.errors import InputError
-from raysearch.pretraining.quantiles import Quantiles
-from raysearch.pretraining.trainer import steps_per_epoch
+from raysearch.pretraining.schedule import steps_per_epoch
 from raysearch.runs.fingerprints import Fingerprints
 from raysearch.runs.manifest import Manifest
 from raysearch.search.budget import Budget, WithinBudget
@@ -48,7 +48,7 @@ class SelectPlan(Plan):
     columns: ColumnPlan
     fingerprints: Fingerprints
     numeric_sample: NDArray[np.float32]  # the first training rows' numeric inputs, before rank scaling
-    quantiles: Quantiles | None  # if the picks will be fused; the models then train on rank-scaled rows
+    rank_scaler: RankScaler | None  # if the picks will be fused; the models then train on rank-scaled rows
     within_budget: Callable[[Path], Rule] | None  # from the file that records its rounds
     options: dict[str, Any]  # for the saved encoder
 
@@ -111,13 +111,13 @@ def plan_select(
     # The rows are shuffled, so the first ones are a fair sample.
     sample = matrix.train[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(matrix.source))]
     numeric_sample = sample[:, matrix.numeric]
-    quantiles = Quantiles.fit(torch.from_numpy(sample), torch.tensor(matrix.numeric)) if searcher in FUSING else None
-    if quantiles:
-        _rank_scale_in_place(matrix.train, quantiles)
-        _rank_scale_in_place(matrix.validation, quantiles)
+    rank_scaler = RankScaler.fit(torch.from_numpy(sample), torch.tensor(matrix.numeric)) if searcher in FUSING else None
+    if rank_scaler:
+        _rank_scale_in_place(matrix.train, rank_scaler)
+        _rank_scale_in_place(matrix.validation, rank_scaler)
 
     def rule_at(steps: int) -> Rule:
-        return make_rule(space.but(training_steps=steps), seed)
+        return make_rule(space.replace(training_steps=steps), seed)
 
     epoch = steps_per_epoch(len(matrix.train), space.candidates[0].batch_size)
     search_options = {"searcher": searcher, "space": space_option, "keep": keep, "seed": seed, "max_steps": max_steps}
@@ -132,7 +132,7 @@ def plan_select(
         columns,
         fingerprints,
         numeric_sample,
-        quantiles,
+        rank_scaler,
         partial(WithinBudget, rule_at, budget, longest) if budget else None,
         {option: value for option, value in options.items() if value not in (None, ())},
     )
@@ -148,7 +148,7 @@ def _rule_maker(searcher: str, keep: int | None) -> Callable[[Space, int], Rule]
     return partial(BestFew, keep=keep) if searcher == FUSION and keep else RULES[searcher]
 
 
-def _rank_scale_in_place(rows: NDArray[np.float32], quantiles: Quantiles) -> None:
+def _rank_scale_in_place(rows: NDArray[np.float32], rank_scaler: RankScaler) -> None:
     step = max(1, _CELLS_AT_ONCE // rows.shape[1])
     for first in range(0, len(rows), step):
-        rows[first : first + step] = quantiles.evened(torch.tensor(rows[first : first + step])).numpy()
+        rows[first : first + step] = rank_scaler.scale(torch.tensor(rows[first : first + step])).numpy()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
-from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import Fingerprints, fingerprints_of
-from raysearch.runs.portrait import Portrait
+from raysearch.runs.table_summary import TableSummary
 from raysearch.tables.column_types import Column
 from raysearch.tables.columns import IGNORED, ColumnChoices, ColumnPlan, plan_columns, with_numbers_parsed
 from raysearch.tables.inputs import preprocess_split
@@ -54,7 +54,7 @@ def prepare_table(
 def _format_1_columns(run: Path, plan: ColumnPlan, choices: ColumnChoices) -> tuple[ColumnPlan, Preprocessor] | None:
     """Return how that run read its columns. Its weights suit no other inputs, and its manifest checks the cells."""
     try:
-        preprocessor, summary = SavedEncoder.load(run).preprocessor, Portrait.load(run)
+        preprocessor, summary = SavedEncoder.load(run).preprocessor, TableSummary.load(run)
     except InputError:
         return None
     if preprocessor.profiles or summary is None:

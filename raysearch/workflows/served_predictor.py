@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from raysearch.prediction.predictor import Predictor
-from raysearch.reporting.tracking.serving import ServedModel
+from raysearch.tracking.serving import ServedModel
 
 
 def _load_pyfunc(path: str) -> ServedModel:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
-from raysearch.prediction.folds import Rows
+from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.suggestions import MIN_LABELS_FOR_DOUBT, doubt_of, suggest_rows
 from raysearch.prediction.targets import Needs, Target, Task, TooFewLabelsError, is_labelled, read_target
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.tables.overwriting import check_output, copies_rows_of
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
-from raysearch.tables.writing import write_batches
+from raysearch.tables.files.overwriting import check_output, copies_rows_of
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.writing import write_batches
 from raysearch.workflows.labels import labels_of, position_column
 from raysearch.workflows.train import fit_predictor
 from raysearch.workflows.user_table import UserTable
@@ -26,7 +26,7 @@ MAX_POOL = 20_000
 
 @dataclass(frozen=True)
 class Suggestion:
-    rows: Rows
+    rows: RowNumbers
     n_labelled: int
     by_doubt: bool  # or else they cover the table
     notes: list[str]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.prediction.fitting import fit_ensemble
 from raysearch.prediction.other_encoders import other_encoders
 from raysearch.prediction.predictor import Predictor, check_model_folder
 from raysearch.prediction.targets import TO_TRAIN, Target, Task, read_target
 from raysearch.prediction.views import MAX_GRAPH_ROWS, Representation
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.tables.reading_options import INFERRED, ReadingOptions
+from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.workflows.labels import labels_of
 from raysearch.workflows.user_table import UserTable
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from raysearch.errors import InputError
-from raysearch.prediction.folds import Rows
+from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.views import Matrix
+from raysearch.tables.files.reading import read_table
+from raysearch.tables.files.reading_options import ReadingOptions
 from raysearch.tables.names import check_unnamed_width, locate, quoted
 from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.reading import read_table
-from raysearch.tables.reading_options import ReadingOptions
 from raysearch.tables.totals import totals_rows
 
 POSITION_COLUMNS = ("row", "table_row")
@@ -26,7 +26,7 @@ class UserTable:
     name: str
     frame: pd.DataFrame
     preprocessor: Preprocessor  # in this table's notation
-    rows: Rows  # all but those of totals
+    rows: RowNumbers  # all but those of totals
     notes: list[str] = field(default_factory=list)  # for the user, about the rows that `inputs` has checked
 
     @classmethod
@@ -41,7 +41,7 @@ class UserTable:
         rows = np.delete(np.arange(len(frame)), totals_rows(frame, name=name, skip=POSITION_COLUMNS))
         return cls(name, frame, adapted, rows, list(adapted.notation.warnings))
 
-    def inputs(self, rows: Rows, *, check: bool = False) -> Matrix:
+    def inputs(self, rows: RowNumbers, *, check: bool = False) -> Matrix:
         """Preprocess some rows. With `check`, how they are unlike the training rows is added to `notes`."""
         drift = self.preprocessor.new_drift() if check else None
         try:
@@ -80,6 +80,6 @@ def read_sheet(path: Path, reading: ReadingOptions) -> pd.DataFrame:
     frame = read_table(path, reading)
     if frame.columns[0] not in POSITION_COLUMNS or path.suffix.lower() == ".parquet":
         return frame
-    for name in frame.select_dtypes("str").columns:
+    for name in map(str, frame.select_dtypes("str").columns):
         frame[name] = frame[name].str.replace(_ESCAPED, "", regex=True)
     return frame.set_axis(frame.columns.str.replace(_ESCAPED, "", regex=True), axis="columns")

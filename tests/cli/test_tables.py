@@ -12,7 +12,7 @@ from raysearch.cli.app import app as program
 from raysearch.cli.remote import arguments_of
 from raysearch.cli.tables import embed, inspect
 from raysearch.runs.manifest import Manifest
-from raysearch.tables.reading_options import ReadingOptions
+from raysearch.tables.files.reading_options import ReadingOptions
 from tests.tables.samples import people
 from tests.workflows.test_embed import save_untrained
 

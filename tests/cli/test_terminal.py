@@ -11,6 +11,6 @@ def test_a_message_about_a_file_is_shown_once_and_can_leave_stdout_to_json(monke
     terminal.show_messages()
     terminal.keep_messages_off_stdout()
     for _ in range(2):
-        logging.getLogger("raysearch.tables.grid").warning("Skipped a row.")
+        logging.getLogger("raysearch.tables.files.grid").warning("Skipped a row.")
     assert capsys.readouterr() == ("", "warning: Skipped a row.\n")
     logger.setLevel(logging.NOTSET)  # also clears the levels that loggers have cached

@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 
 from raysearch.errors import InputError
+from raysearch.files import write_atomically
 from raysearch.pretraining.outcomes import Outcome, Scores
-from raysearch.runs.files import write_atomically
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Record
 from raysearch.search.dispatch import Search
 from raysearch.search.rules.rule import Pick
 from raysearch.search.spaces import load_space
 from raysearch.search.work import FailedPack, TrainedPack
-from raysearch.tables.labelled import LabelledTable
-from raysearch.workflows.cc18 import Protocol, plan_cc18
+from raysearch.studies.cc18.plan import Protocol, plan_cc18
+from raysearch.studies.labelled import LabelledTable
 from tests.faults.commands import small_table
 from tests.faults.dry import dispatch
 

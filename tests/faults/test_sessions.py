@@ -6,11 +6,11 @@ import sys
 import pytest
 
 import raysearch
-from raysearch.search.session import output_to
+from raysearch.tune.session import output_to
 from tests.faults.workers import PATIENCE_SECONDS
 
 SESSION = """
-from raysearch.search.session import ray_session
+from raysearch.tune.session import ray_session
 with ray_session(None):
     import ray
     print("answer", ray.get(ray.remote(lambda: 42).remote()))

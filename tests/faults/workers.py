@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from raysearch.runs.files import write_json
+from raysearch.files import write_json
 
 PATIENCE_SECONDS = 400
 

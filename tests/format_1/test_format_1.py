@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from raysearch import TabularEncoder
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.reporting.report import write_report
-from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
-from raysearch.search.running import Compute
 from raysearch.tables.columns import ColumnChoices
-from raysearch.tables.reading import read_table
+from raysearch.tables.files.reading import read_table
+from raysearch.tune.running import Compute
 from raysearch.workflows.embed import embed
 from raysearch.workflows.evaluate import evaluate
 from raysearch.workflows.select import select

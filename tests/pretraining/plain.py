@@ -31,8 +31,8 @@ def plain_steps(method, schedule):
     """Each step's rows and draws."""
     per_epoch = steps_per_epoch(method.n_rows, schedule.batch_size)
     for step in range(schedule.max_steps):
-        order = torch.from_numpy(epoch_order(method.n_rows, method.draws, step - step % per_epoch))
-        yield order.split(schedule.batch_size)[step % per_epoch], method.draws.of("step").at(torch.tensor(step))
+        order = torch.from_numpy(epoch_order(method.n_rows, method.random_stream, step - step % per_epoch))
+        yield order.split(schedule.batch_size)[step % per_epoch], method.random_stream.of("step").at(torch.tensor(step))
 
 
 def plain_info_nce(anchor, positive, temperature):

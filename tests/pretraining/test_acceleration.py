@@ -7,17 +7,17 @@ import pytest
 import torch
 
 from raysearch.pretraining import acceleration, graphs
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.masks import MASK_CHUNK, MASKS
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.optimiser import PackAdam
 from raysearch.pretraining.packs import pretrain
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.stepper import Stepper
 from tests.pretraining.test_packs import PACKS
 from tests.samples import tumour_rows
 
 TRAINED = {name: pack for name, pack in PACKS.items() if name not in ("control", "stab")} | {
-    mask: [each.but(mask=mask) for each in PACKS["stab"]] for mask in MASKS
+    mask: [each.replace(mask=mask) for each in PACKS["stab"]] for mask in MASKS
 }
 
 
@@ -26,8 +26,8 @@ def test_an_epoch_reads_nothing_back_from_the_device(name, monkeypatch):
     """Tensors on the meta device have no values, so any read raises."""
     monkeypatch.setitem(MASK_CHUNK, "meta", 2**30)
     pack, rows = TRAINED[name], tumour_rows(device="meta", n_train=32)
-    method = METHODS[pack[0].method](pack, rows, Draws(0))
-    stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), method.schedule(1), method.draws)
+    method = METHODS[pack[0].method](pack, rows, RandomStream(0))
+    stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), method.schedule(1), method.random_stream)
     assert stepper.run_epoch(0, 1).shape == (len(pack), 2)
 
 
@@ -43,7 +43,7 @@ def test_all_steps_of_a_compiled_pack_are_one_graph_with_the_same_result(name, m
     acceleration._compiled_call.cache_clear()
     try:
         plain, compiled = (
-            pretrain([each.but(compiled=flag) for each in TRAINED[name]], tumour_rows(torch.float64), 0, 5)[1]
+            pretrain([each.replace(compiled=flag) for each in TRAINED[name]], tumour_rows(torch.float64), 0, 5)[1]
             for flag in (False, True)
         )
     finally:
@@ -57,7 +57,7 @@ def test_auto_precision_is_bfloat16_only_with_instructions_for_it(has_instructio
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_instructions})
     outcomes = {
-        precision: pretrain([PACKS["contrastive"][0].but(precision=precision)], tumour_rows(), 0, 2)[1]
+        precision: pretrain([PACKS["contrastive"][0].replace(precision=precision)], tumour_rows(), 0, 2)[1]
         for precision in ("auto", "bfloat16", "float32")
     }
     assert [precision for precision, each in outcomes.items() if each == outcomes["auto"]] == ["auto", expected]
@@ -71,7 +71,8 @@ def test_a_failed_compilation_trains_without_it(monkeypatch):
     monkeypatch.setattr(acceleration, "_compiled_call", acceleration._compiled_call.__wrapped__)
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=broken))
     plain, compiled = (
-        pretrain([each.but(compiled=flag) for each in PACKS["vime"]], tumour_rows(), 0, 2)[1] for flag in (False, True)
+        pretrain([each.replace(compiled=flag) for each in PACKS["vime"]], tumour_rows(), 0, 2)[1]
+        for flag in (False, True)
     )
     assert plain == compiled and list(graphs.failures) == ["Compiling Vime"]
 

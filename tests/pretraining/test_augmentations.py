@@ -4,9 +4,9 @@ import torch
 
 from raysearch.pretraining import augmentations
 from raysearch.pretraining.augmentations import AUGMENTATIONS, Corruption, masked_count
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.methods.contrastive import PAPER_RATES, Contrastive, ContrastiveCandidate
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from tests.samples import tumour_rows
 
 N_ROWS, N_COLUMNS = 200, 10
@@ -17,11 +17,13 @@ def traceable(request, monkeypatch):
     """Every cell of training row r holds r + 1, and every validation cell is negative."""
     monkeypatch.setattr(augmentations, "MAX_DRAWN_COLUMNS", request.param)
     train = torch.arange(1.0, N_ROWS + 1, dtype=torch.float64)[:, None].repeat(1, N_COLUMNS)
-    return Rows(train, -train, torch.arange(N_COLUMNS), torch.ones(N_COLUMNS, dtype=torch.bool), N_COLUMNS)
+    return DeviceMatrix(train, -train, torch.arange(N_COLUMNS), torch.ones(N_COLUMNS, dtype=torch.bool), N_COLUMNS)
 
 
 def corrupt(rows, name, rate, **options):
-    return Corruption(rows.train, rows, Draws(0).on("cpu"), torch.arange(len(rows.train)), **options).apply(name, rate)
+    return Corruption(rows.train, rows, RandomStream(0).on("cpu"), torch.arange(len(rows.train)), **options).apply(
+        name, rate
+    )
 
 
 @pytest.mark.parametrize(("rate", "n_columns", "count"), [(0.2, 29, 5), (0.29, 100, 29), (0.2, 3, 1), (1.0, 7, 7)])
@@ -44,13 +46,15 @@ def test_joint_donors_are_one_other_row_and_marginal_donors_several(traceable):
     joint, marginal = corrupt(traceable, "JR", 1.0), corrupt(traceable, "MR", 1.0)
     assert (joint == joint[:, :1]).all() and len(joint.unique()) > N_ROWS / 2
     assert min(len(row.unique()) for row in marginal) > N_COLUMNS / 2
-    many = [Corruption(traceable.train, traceable, Draws(seed).on("cpu"), torch.arange(N_ROWS)) for seed in range(20)]
+    many = [
+        Corruption(traceable.train, traceable, RandomStream(seed).on("cpu"), torch.arange(N_ROWS)) for seed in range(20)
+    ]
     assert torch.cat([each.apply("MR", 1.0) for each in many]).unique().tolist() == list(range(1, N_ROWS + 1))
 
 
 @pytest.mark.parametrize("name", ["JR", "MR"])
 def test_donors_of_validation_rows_are_training_rows(traceable, name):
-    positives = Corruption(traceable.validation, traceable, Draws(0).on("cpu")).apply(name, 1.0)
+    positives = Corruption(traceable.validation, traceable, RandomStream(0).on("cpu")).apply(name, 1.0)
     assert torch.isin(positives, traceable.train).all()
 
 
@@ -82,7 +86,7 @@ def test_categories_stay_valid(name):
 
 def test_a_categorical_column_counts_as_one():
     rows = tumour_rows()
-    dropped = Corruption(rows.train + 100, rows, Draws(0).on("cpu")).apply("DO", 0.4) == 0
+    dropped = Corruption(rows.train + 100, rows, RandomStream(0).on("cpu")).apply("DO", 0.4) == 0
     for row in dropped:
         columns = rows.source[row].unique()
         assert len(columns) == 4 and torch.equal(row, torch.isin(rows.source, columns))
@@ -90,9 +94,9 @@ def test_a_categorical_column_counts_as_one():
 
 def test_a_pair_at_the_random_rate_draws_one_of_each_for_a_whole_step(traceable):
     candidate = ContrastiveCandidate(augmentations=("JR", "DO"), corruption_rate=PAPER_RATES)
-    method, batch, seen = Contrastive([candidate], traceable, Draws(0)), traceable.validation[:8], []
+    method, batch, seen = Contrastive([candidate], traceable, RandomStream(0)), traceable.validation[:8], []
     for step in range(400):
-        positives = method.positives(batch, Draws(0).at(torch.tensor(step)))[0]
+        positives = method.positives(batch, RandomStream(0).at(torch.tensor(step)))[0]
         (count,) = (positives != batch).sum(1).unique().tolist()
         (dropped,) = (positives == 0).any(1).unique().tolist()
         seen.append((dropped, count))

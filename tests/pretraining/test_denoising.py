@@ -6,10 +6,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.methods.subtab import SubtabCandidate
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.trainer import train
 from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network, plain_steps
 from tests.pretraining.test_packs import PACKS
@@ -43,9 +43,11 @@ def plain_subtab(networks, clean, copies):
     ("name", "changes", "plain_loss"), [("vime", {}, plain_vime), ("subtab", {"distance_weight": 0.5}, plain_subtab)]
 )
 def test_a_pack_trains_as_plain_torch_does(name, changes, plain_loss):
-    method = METHODS[name]([each.but(**changes) for each in PACKS[name]], tumour_rows(torch.float64), Draws(0))
+    method = METHODS[name](
+        [each.replace(**changes) for each in PACKS[name]], tumour_rows(torch.float64), RandomStream(0)
+    )
     initial, schedule = method.initial_weights(), method.schedule(3)
-    trained, histories = train(method, initial, schedule, method.draws)
+    trained, histories = train(method, initial, schedule, method.random_stream)
 
     for model, history in enumerate(histories):
         parts = {key.split(".")[0] for key in initial}
@@ -56,8 +58,8 @@ def test_a_pack_trains_as_plain_torch_does(name, changes, plain_loss):
             for each in (initial, trained)
         )
         optimiser, losses = torch.optim.Adam(networks.parameters(), lr=1e-3), []
-        for batch_rows, draws in plain_steps(method, schedule):
-            clean, *copies = method.batch(batch_rows, draws)
+        for batch_rows, random_stream in plain_steps(method, schedule):
+            clean, *copies = method.batch(batch_rows, random_stream)
             loss = plain_loss(networks, clean, [copy[model] for copy in copies])
             optimiser.zero_grad()
             loss.backward()
@@ -69,7 +71,9 @@ def test_a_pack_trains_as_plain_torch_does(name, changes, plain_loss):
 
 def test_cells_are_swapped_at_each_models_rate_for_cells_of_their_own_column():
     rows = tumour_rows(n_train=400)
-    clean, *copies = METHODS["subtab"](PACKS["subtab"], rows, Draws(0)).batch(torch.arange(400), Draws(0).on("cpu"))
+    clean, *copies = METHODS["subtab"](PACKS["subtab"], rows, RandomStream(0)).batch(
+        torch.arange(400), RandomStream(0).on("cpu")
+    )
     noisy = copies[0]
     assert (noisy != clean)[..., 1:6].double().mean((1, 2)).tolist() == pytest.approx([0.1, 0.5], abs=0.03)
     assert all(torch.isin(noisy[..., column], clean[:, column]).all() for column in COLUMNS)
@@ -80,7 +84,7 @@ def test_cells_are_swapped_at_each_models_rate_for_cells_of_their_own_column():
 @pytest.mark.parametrize("training", [False, True])
 def test_subtabs_embedding_is_the_mean_over_its_subsets(training):
     rows, encoder = tumour_rows(), encoder_of(PACKS["subtab"][0], 15)
-    weights = encoder.initial_weights(Draws(0))
+    weights = encoder.initial_weights(RandomStream(0))
     plain = plain_network(weights, "encoder", 0, linear_output=False)
     mean = sum(plain(rows.train[:, subset]) for subset in SUBSETS) / 4
     torch.testing.assert_close(encoder(weights, rows.train, training=training)[0], mean)

@@ -7,17 +7,17 @@ from rtdl_revisiting_models import FTTransformer
 
 from raysearch.errors import InputError
 from raysearch.pretraining import ft_transformer
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods.control import ControlCandidate
 from raysearch.pretraining.networks import take_models
 from raysearch.pretraining.packs import pretrain
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.search.placement import Placement
 from raysearch.search.spaces import load_space
 from tests.pretraining.test_packs import PACKS
 from tests.samples import tumour_matrix, tumour_rows
 
-PACK = [each.but(encoder="ft-transformer", width=16, depth=2) for each in PACKS["contrastive"][:2]]
+PACK = [each.replace(encoder="ft-transformer", width=16, depth=2) for each in PACKS["contrastive"][:2]]
 
 
 def authors_model(weights):
@@ -39,10 +39,10 @@ def authors_model(weights):
 
 @pytest.mark.parametrize("training", [False, True])
 def test_it_is_the_authors_default_model_with_their_dropout(training, monkeypatch):
-    monkeypatch.setattr(Draws, "generator", lambda self, device: torch.Generator().manual_seed(7))
+    monkeypatch.setattr(RandomStream, "generator", lambda self, device: torch.Generator().manual_seed(7))
     rows = tumour_rows()
     encoder = encoder_of(ControlCandidate(encoder="ft-transformer"), rows.n_inputs, rows.source)
-    weights, x = encoder.initial_weights(Draws(0)), rows.validation
+    weights, x = encoder.initial_weights(RandomStream(0)), rows.validation
     with torch.random.fork_rng(devices=[]):
         model = authors_model(weights).train(training)
         torch.default_generator.manual_seed(7)
@@ -65,7 +65,7 @@ def test_the_seed_decides_whatever_the_pack_and_the_global_generator_is_left_alo
 def test_each_step_has_new_dropout():
     rows = tumour_rows()
     encoder = encoder_of(PACK[0], rows.n_inputs, rows.source)
-    weights = encoder.initial_weights(Draws(0))
+    weights = encoder.initial_weights(RandomStream(0))
     assert not torch.equal(*(encoder(weights, rows.validation, training=True) for _ in range(2)))
 
 
@@ -74,7 +74,7 @@ def test_chunks_change_no_embedding_and_are_recomputed_under_the_same_dropout(mo
 
     def embedding_and_gradient():
         encoder = encoder_of(PACK[0], rows.n_inputs, rows.source)
-        weights = {name: each.requires_grad_() for name, each in encoder.initial_weights(Draws(0)).items()}
+        weights = {name: each.requires_grad_() for name, each in encoder.initial_weights(RandomStream(0)).items()}
         loss = encoder(weights, rows.validation, training=True).square().sum()
         return encoder(weights, rows.validation), torch.autograd.grad(loss, weights["encoder.inputs"])
 

@@ -10,12 +10,12 @@ import torch
 
 from benchmarks.speed.recording import Counting, imitated_graphs
 from raysearch.pretraining import graphs, schedule, stepper
+from raysearch.pretraining.cuda_streams import read, side_by_side
 from raysearch.pretraining.methods.vime import Vime
 from raysearch.pretraining.packs import pretrain
-from raysearch.pretraining.streams import read, side_by_side
 from raysearch.search.work import Pack, train_pack, train_packs
-from raysearch.tables.labelled import labelled_table
-from raysearch.workflows.study import judged_workload
+from raysearch.studies.labelled import labelled_table
+from raysearch.studies.protocol import judged_workload
 from tests.pretraining.test_acceleration import TRAINED
 from tests.samples import tumour_rows, tumours
 
@@ -63,7 +63,11 @@ def test_replayed_pretraining_fine_tuning_and_probes_equal_eager_ones(name, devi
 
 
 def test_a_replayed_step_is_one_launch_and_an_epoch_one_wait():
-    pack, rows, found = [each.but(training_steps=99) for each in TRAINED["contrastive"]], tumour_rows(n_train=320), []
+    pack, rows, found = (
+        [each.replace(training_steps=99) for each in TRAINED["contrastive"]],
+        tumour_rows(n_train=320),
+        [],
+    )
     for max_steps in (10, 30):
         with imitated_graphs() as counts, Counting(counts):
             pretrain(pack, rows, 0, max_steps)
@@ -98,14 +102,14 @@ def test_a_step_that_cannot_be_replayed_trains_eagerly_with_one_warning(fault, c
 def test_a_diverged_model_does_not_cost_its_pack_the_graph(device):
     sound = TRAINED["contrastive"][1]
     with with_graphs(device):
-        broken, neighbour = pretrain([sound.but(temperature=1e-45), sound], tumour_rows(device=device), 0, 9)[1]
+        broken, neighbour = pretrain([sound.replace(temperature=1e-45), sound], tumour_rows(device=device), 0, 9)[1]
         assert (broken.status, neighbour.status, graphs.failures) == ("diverged", "ok", {})
 
 
 @pytest.mark.parametrize(("captures", "n_steppers"), [(1e-5, 3), (1.0, 1)])
 def test_a_pack_shrinks_once_its_stopped_models_have_cost_a_capture(captures, n_steppers, monkeypatch):
     rows, built, build = tumour_rows(torch.float64), [], stepper.Stepper.__init__
-    pack = [each.but(learning_rate=0.03) for each in TRAINED["contrastive"]]
+    pack = [each.replace(learning_rate=0.03) for each in TRAINED["contrastive"]]
     expected = [(each.steps, each.kept_step) for each in pretrain(pack, rows, 1, 60)[1]]
     monkeypatch.setattr(schedule, "_CAPTURES", captures / 1e3)
     monkeypatch.setattr(stepper.Stepper, "__init__", lambda *given: built.append(build(*given)))
@@ -158,7 +162,7 @@ def test_packs_that_share_a_trial_get_what_they_get_alone_and_fail_alone(device,
 def test_a_compiled_loss_is_captured_too(name):
     rows = tumour_rows(device="cuda")
     plain, compiled = (
-        pretrain([each.but(compiled=flag) for each in TRAINED[name]], rows, 0, 9)[1] for flag in (False, True)
+        pretrain([each.replace(compiled=flag) for each in TRAINED[name]], rows, 0, 9)[1] for flag in (False, True)
     )
     assert compiled[0].loss_curve == pytest.approx(np.array(plain[0].loss_curve), rel=0.02)
     assert graphs.failures == {}

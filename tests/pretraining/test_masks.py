@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from raysearch.pretraining import masks
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.random_streams import RandomStream
 from tests.pretraining.test_scores import random
 
 RATES = torch.tensor([0.1, 0.4], dtype=torch.float64)
@@ -13,7 +13,7 @@ def masked(name, x, weight, rates):
 
 
 def noise(name, *sizes):
-    return masks.draw_noise(name, *sizes, Draws(0).on(torch.device("cpu")))
+    return masks.draw_noise(name, *sizes, RandomStream(0).on(torch.device("cpu")))
 
 
 def test_each_weight_is_dropped_at_its_rate_and_independently_of_its_neighbours():

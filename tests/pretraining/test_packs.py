@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import METHODS, candidate_from_json
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
@@ -16,6 +15,7 @@ from raysearch.pretraining.methods.subtab import SubtabCandidate
 from raysearch.pretraining.methods.vime import VimeCandidate
 from raysearch.pretraining.networks import take_models
 from raysearch.pretraining.packs import pretrain, shared_positives
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.scores import alignment, uniformity
 from tests.samples import tumour_rows
 
@@ -52,7 +52,9 @@ def test_scores_are_those_of_the_returned_encoder_on_the_validation_rows(method)
     weights, outcomes = pretrain(PACKS[method], rows, seed=1, max_steps=4)
     encoder = encoder_of(PACKS[method][0], rows.n_inputs)
     clean = encoder(weights, rows.validation)
-    shared = torch.stack([alignment(clean, encoder(weights, each)) for _, each in shared_positives(rows, Draws(1))])
+    shared = torch.stack(
+        [alignment(clean, encoder(weights, each)) for _, each in shared_positives(rows, RandomStream(1))]
+    )
     assert [each.scores.uniformity for each in outcomes] == pytest.approx(uniformity(clean).tolist())
     assert [each.scores.shared_alignment for each in outcomes] == pytest.approx(shared.mean(0).tolist())
     assert outcomes[0].steps == (0 if method == "control" else 4)
@@ -76,7 +78,7 @@ def test_a_candidate_survives_json(method):
 def test_bfloat16_stays_close_to_float32(method):
     rows = tumour_rows()
     exact, rough = (
-        pretrain([each.but(precision=precision) for each in PACKS[method]], rows, seed=0, max_steps=3)[1]
+        pretrain([each.replace(precision=precision) for each in PACKS[method]], rows, seed=0, max_steps=3)[1]
         for precision in ("float32", "bfloat16")
     )
     assert [each.scores.uniformity for each in rough] == pytest.approx([each.scores.uniformity for each in exact], 0.02)
@@ -104,7 +106,7 @@ def test_training_lowers_the_loss(method):
 def test_own_alignment_is_on_ten_fixed_positives_of_each_validation_row():
     rows, candidates = tumour_rows(n_validation=40), PACKS["contrastive"]
     weights, outcomes = pretrain(candidates, rows, seed=0, max_steps=3)
-    method = METHODS["contrastive"](candidates, rows, Draws(0))
+    method = METHODS["contrastive"](candidates, rows, RandomStream(0))
     anchors, positives = (torch.cat(views, 1) for views in zip(*method.own_pairs(weights), strict=True))
     assert anchors.shape[1] == 400
     assert [each.scores.alignment for each in outcomes] == pytest.approx(alignment(anchors, positives).tolist(), 1e-5)
@@ -112,13 +114,13 @@ def test_own_alignment_is_on_ten_fixed_positives_of_each_validation_row():
 
 def test_a_diverged_model_is_marked_and_leaves_its_neighbour_alone():
     rows, sound = tumour_rows(), PACKS["contrastive"][1]
-    broken, neighbour = pretrain([sound.but(temperature=1e-45), sound], rows, seed=0, max_steps=6)[1]
+    broken, neighbour = pretrain([sound.replace(temperature=1e-45), sound], rows, seed=0, max_steps=6)[1]
     assert (broken.status, broken.usable_scores, broken.steps) == ("diverged", None, 3)
     assert asdict(neighbour.usable_scores) == pytest.approx(asdict(pretrain([sound], rows, 0, 6)[1][0].scores), 1e-4)
 
 
 def test_stab_without_batch_norm_is_marked_collapsed():
-    candidate = PACKS["stab"][0].but(batch_norm=False, depth=4, learning_rate=0.01)
+    candidate = PACKS["stab"][0].replace(batch_norm=False, depth=4, learning_rate=0.01)
     (outcome,) = pretrain([candidate], tumour_rows(), seed=0, max_steps=150)[1]
     assert (outcome.status, outcome.usable_scores) == ("collapsed", None)
 

@@ -6,10 +6,10 @@ import torch.nn.functional as F
 from torch import nn
 
 from raysearch.pretraining.augmentations import AUGMENTATIONS
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.masks import draw_noise, kept_weights
 from raysearch.pretraining.methods.contrastive import PAPER_RATES, Contrastive, ContrastiveCandidate
 from raysearch.pretraining.methods.stab import Stab, StabCandidate
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.schedule import Schedule
 from raysearch.pretraining.trainer import train
 from tests.pretraining.plain import assert_same_network, plain_info_nce, plain_network, plain_steps
@@ -21,13 +21,13 @@ SCHEDULE = Schedule(max_steps=7, patience=None, batch_size=32, learning_rate=1e-
 
 def check_against_plain_training(method, plain_loss):
     initial = method.initial_weights()
-    packed, histories = train(method, initial, SCHEDULE, method.draws)
+    packed, histories = train(method, initial, SCHEDULE, method.random_stream)
     for model, candidate in enumerate(method.candidates):
         encoder = plain_network(initial, "encoder", model, linear_output=False)
         head = plain_network(initial, "head", model, linear_output=True)
         optimiser, losses = torch.optim.Adam([*encoder.parameters(), *head.parameters()], lr=1e-3), []
-        for batch_rows, draws in plain_steps(method, SCHEDULE):
-            loss = plain_loss(candidate, encoder, head, batch_rows, draws)
+        for batch_rows, random_stream in plain_steps(method, SCHEDULE):
+            loss = plain_loss(candidate, encoder, head, batch_rows, random_stream)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -45,16 +45,16 @@ def test_each_contrastive_model_of_a_pack_equals_plain_torch(batch_norm):
         for place, name in enumerate(AUGMENTATIONS)
     ] + [ContrastiveCandidate(augmentations=("JM", "GN"), corruption_rate=PAPER_RATES, temperature=0.2, **shape)]
 
-    def loss(candidate, encoder, head, batch_rows, draws):
+    def loss(candidate, encoder, head, batch_rows, random_stream):
         batch = rows.train[batch_rows]
-        positives = Contrastive([candidate], rows, Draws(3)).positives(batch, draws, batch_rows)[0]
+        positives = Contrastive([candidate], rows, RandomStream(3)).positives(batch, random_stream, batch_rows)[0]
         return plain_info_nce(*head(encoder(torch.cat([batch, positives]))).chunk(2), candidate.temperature)
 
-    check_against_plain_training(Contrastive(candidates, rows, Draws(3)), loss)
+    check_against_plain_training(Contrastive(candidates, rows, RandomStream(3)), loss)
 
 
-def masked_layer(mask, linear, x, drop, draws):
-    noise = draw_noise(mask, len(x), linear.in_features, linear.out_features, draws)
+def masked_layer(mask, linear, x, drop, random_stream):
+    noise = draw_noise(mask, len(x), linear.in_features, linear.out_features, random_stream)
     if mask == "dropconnect":
         (kept,) = kept_weights(noise, linear.in_features, torch.tensor([drop], dtype=x.dtype))
         masked = (row @ (own * linear.weight.T) for row, own in zip(x, kept, strict=True))
@@ -69,21 +69,21 @@ def test_each_stab_model_of_a_pack_equals_plain_torch(mask):
     rows = tumour_rows(torch.float64)
     rates = [((0.05,), (0.2,)), ((0.1, 0.2, 0.3, 0.4), (0.3,))]
 
-    def view(candidate, encoder, x, number, draws):
+    def view(candidate, encoder, x, number, random_stream):
         layer, drops = 0, candidate.drop_rates[number] * 4
         for module in encoder:
             if isinstance(module, nn.Linear):
-                x, layer = masked_layer(mask, module, x, drops[layer], draws.of(4 * number + layer)), layer + 1
+                x, layer = masked_layer(mask, module, x, drops[layer], random_stream.of(4 * number + layer)), layer + 1
             else:
                 x = module(x)
         return x
 
-    def loss(candidate, encoder, head, batch_rows, draws):
-        z1, z2 = (view(candidate, encoder, rows.train[batch_rows], number, draws) for number in (0, 1))
+    def loss(candidate, encoder, head, batch_rows, random_stream):
+        z1, z2 = (view(candidate, encoder, rows.train[batch_rows], number, random_stream) for number in (0, 1))
         return -(F.cosine_similarity(head(z1), z2.detach()) + F.cosine_similarity(head(z2), z1.detach())).mean() / 2
 
     candidates = [StabCandidate(drop_rates=each, mask=mask, **SMALL) for each in rates]
-    check_against_plain_training(Stab(candidates, rows, Draws(3)), loss)
+    check_against_plain_training(Stab(candidates, rows, RandomStream(3)), loss)
 
 
 @dataclass
@@ -95,8 +95,8 @@ class Scripted:
     sizes: list
     n_rows = 2
 
-    def batch(self, batch_rows, draws):
-        return draws.step
+    def batch(self, batch_rows, random_stream):
+        return random_stream.step
 
     def loss(self, weights, step):
         self.sizes.append(len(weights["w"]))
@@ -112,7 +112,7 @@ class Scripted:
 def test_each_model_stops_on_its_own_keeps_its_best_weights_and_leaves_the_pack():
     objective = Scripted(torch.tensor([5.0, 2, 99, 99]), torch.tensor([99, 99, 2, 99]), [])
     schedule = replace(SCHEDULE, max_steps=9, patience=2, learning_rate=1.0)
-    kept, histories = train(objective, {"w": torch.zeros(4)}, schedule, Draws(0))
+    kept, histories = train(objective, {"w": torch.zeros(4)}, schedule, RandomStream(0))
     assert kept["w"].tolist() == pytest.approx([5, 2, 2, 9], abs=1e-4)
     assert [(len(each.losses), each.kept_step, each.diverged) for each in histories] == [
         (7, 5, False),
@@ -126,8 +126,11 @@ def test_each_model_stops_on_its_own_keeps_its_best_weights_and_leaves_the_pack(
 @pytest.mark.parametrize(("n_rows", "sizes"), [(70, [32, 32, 6]), (65, [32, 32]), (20, [20])])
 def test_epochs_shuffle_afresh_and_leave_out_a_last_batch_of_one(n_rows, sizes):
     objective, batches = Scripted(torch.zeros(1), torch.tensor([99]), []), []
-    objective.n_rows, objective.batch = n_rows, lambda rows, draws: batches.append((int(draws.step), rows)) or 0
-    train(objective, {"w": torch.zeros(1)}, SCHEDULE, Draws(0))
+    objective.n_rows, objective.batch = (
+        n_rows,
+        lambda rows, random_stream: batches.append((int(random_stream.step), rows)) or 0,
+    )
+    train(objective, {"w": torch.zeros(1)}, SCHEDULE, RandomStream(0))
     steps, rows = zip(*batches, strict=True)
     assert [len(each) for each in rows] == (7 * sizes)[:7]
     assert len(torch.cat(rows[: len(sizes)]).unique()) == sum(sizes)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.pretraining.methods.stab import StabCandidate
 from raysearch.pretraining.outcomes import Outcome
@@ -11,15 +12,14 @@ from raysearch.reporting.report import headline, write_report, write_row_map
 from raysearch.reporting.selection import figures
 from raysearch.reporting.selection.listings import MAX_COLUMNS, column_listing
 from raysearch.reporting.selection.search import FinishedSearch
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.runs.portrait import ColumnReading, Portrait
 from raysearch.runs.records import Record
+from raysearch.runs.table_summary import ColumnReading, TableSummary
 from raysearch.search.spaces import load_space
 from raysearch.tables.splits import split_rows
 from raysearch.workflows.map_rows import map_rows
-from tests.reporting.test_report import Parsed
 from tests.samples import tumours
 from tests.selected import contrastive, scored, selected
+from tests.studies.test_report import Parsed
 
 pytestmark = pytest.mark.filterwarnings("error")
 STAB = next(each for each in load_space("stab").candidates if isinstance(each, StabCandidate))
@@ -92,7 +92,7 @@ def test_a_search_without_a_usable_model_says_so(tmp_path):
 def test_the_map_is_the_embedding_along_its_directions_of_most_variance(tmp_path):
     frame = tumours()
     selected(tmp_path, frame)
-    encoder, (first, second) = SavedEncoder.load(tmp_path), Portrait.load(tmp_path).components
+    encoder, (first, second) = SavedEncoder.load(tmp_path), TableSummary.load(tmp_path).components
     inputs = encoder.preprocessor.transform(frame.iloc[split_rows(len(frame), 0).train])
     embedding = encoder.embed(inputs)
     left, values, _ = np.linalg.svd(embedding - embedding.mean(axis=0), full_matrices=False)
@@ -115,7 +115,7 @@ def test_a_wide_table_lists_the_surprising_columns_first():
 def test_the_folder_keeps_no_cell_of_a_column_that_is_not_used(tmp_path):
     frame = tumours().assign(patient=[f"secret-{n}" for n in range(200)], note=[f"secret {n}" for n in range(200)])
     selected(tmp_path, frame, ids=("patient",))
-    assert [each.kind for each in Portrait.load(tmp_path).columns[-2:]] == ["id", "left out"]
+    assert [each.kind for each in TableSummary.load(tmp_path).columns[-2:]] == ["id", "left out"]
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 

@@ -4,8 +4,8 @@ import pytest
 from raysearch.errors import InputError
 from raysearch.runs.fingerprints import count_seen, fingerprints_of, save_fingerprints
 from raysearch.tables.columns import ColumnChoices, plan_columns
+from raysearch.tables.files.reading import read_table
 from raysearch.tables.preprocessing import Preprocessor
-from raysearch.tables.reading import read_table
 from tests.samples import tumours
 
 

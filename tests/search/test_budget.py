@@ -19,7 +19,9 @@ class Machine:
     def run(self, record, seconds, *, searcher="fusion", max_steps=10**9, stop_after=None, usable=lambda steps: True):
         space = load_space("default")
         time = Budget(seconds, 0.0, lambda: self.now)
-        walk = WithinBudget(lambda n: RULES[searcher](space.but(training_steps=n), 0), time, max_steps, record).walk()
+        walk = WithinBudget(
+            lambda n: RULES[searcher](space.replace(training_steps=n), 0), time, max_steps, record
+        ).walk()
         try:
             asked = next(walk)
             while len(self.asked) != stop_after:

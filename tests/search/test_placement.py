@@ -6,14 +6,14 @@ from raysearch.errors import InputError
 from raysearch.pretraining.memory import model_bytes, table_bytes
 from raysearch.runs.folder import RunFolder
 from raysearch.search import devices
-from raysearch.search.capacity import Node
 from raysearch.search.dispatch import Dispatcher, Search
 from raysearch.search.placement import CPU_PACK, place
 from raysearch.search.rules import Exhaustive
-from raysearch.search.running import Compute
 from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import Pack
 from raysearch.tables.matrix import Matrix
+from raysearch.tune.capacity import Node
+from raysearch.tune.running import Compute
 
 GIB = 2**30
 PAPER = load_space("paper").candidates

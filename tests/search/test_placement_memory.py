@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from raysearch.evaluation.judge import AccuracyJudge
 from raysearch.pretraining.memory import model_bytes, table_bytes
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.pretraining.methods.stab import StabCandidate
 from raysearch.search.work import Pack, Workload, train_pack
+from raysearch.studies.judges import AccuracyJudge
 from raysearch.tables.matrix import Matrix
 
 

@@ -8,13 +8,13 @@ import torch
 
 from raysearch.pretraining.masks import MASKS
 from raysearch.search.work import Pack, train_pack
-from raysearch.tables.labelled import labelled_table
-from raysearch.workflows.study import judged_workload
+from raysearch.studies.labelled import labelled_table
+from raysearch.studies.protocol import judged_workload
 from tests.pretraining.test_packs import PACKS
 from tests.samples import tumours
 
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
-VARIANTS = PACKS | {mask: [each.but(mask=mask) for each in PACKS["stab"]] for mask in MASKS}
+VARIANTS = PACKS | {mask: [each.replace(mask=mask) for each in PACKS["stab"]] for mask in MASKS}
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
@@ -22,7 +22,7 @@ VARIANTS = PACKS | {mask: [each.but(mask=mask) for each in PACKS["stab"]] for ma
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_trial_returns_weights_or_a_judges_figures(variant, precision, device):
     workload = judged_workload(labelled_table("t", tumours(), "target"), 0, max_rows=None, max_steps=3)
-    pack = Pack("t", 0, tuple(each.but(precision=precision) for each in VARIANTS[variant]))
+    pack = Pack("t", 0, tuple(each.replace(precision=precision) for each in VARIANTS[variant]))
     judged, plain = (train_pack(pack, each, torch.device(device)) for each in (workload, replace(workload, judge=None)))
 
     assert not judged.weights and all(record.judged["probe_accuracy"] > 0.7 for record in judged.records)

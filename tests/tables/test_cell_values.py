@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from raysearch.errors import InputError
-from raysearch.tables.cells import categories, to_cells
 from raysearch.tables.columns import ColumnChoices, plan_columns
-from raysearch.tables.dates import read_dates
-from raysearch.tables.numbers import read_numbers
-from raysearch.tables.spellings import match_categories
+from raysearch.tables.values.cells import categories, to_cells
+from raysearch.tables.values.dates import read_dates
+from raysearch.tables.values.numbers import read_numbers
+from raysearch.tables.values.spellings import match_categories
 from tests.tables.samples import fitted
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from raysearch.errors import InputError
 from raysearch.tables.columns import ColumnChoices, plan_columns
-from raysearch.tables.reading import read_batches, read_table
+from raysearch.tables.files.reading import read_batches, read_table
 from tests.tables.samples import fitted, streamed
 
 SWAP_MARKS = str.maketrans(".,", ",.")

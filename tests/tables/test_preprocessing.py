@@ -186,5 +186,7 @@ def test_parsing_numbers_beforehand_changes_nothing(frame):
 
 def test_preprocessing_imports_no_heavy_library():
     heavy = "{'sklearn', 'ray', 'mlflow', 'torch', 'duckdb'}"
-    code = f"import sys, raysearch.tables.preprocessing, raysearch.tables.reading; print({heavy} & set(sys.modules))"
+    code = (
+        f"import sys, raysearch.tables.preprocessing, raysearch.tables.files.reading; print({heavy} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from raysearch.errors import InputError
-from raysearch.tables.reading import read_batches, read_table
+from raysearch.tables.files.reading import read_batches, read_table
 from tests.tables.samples import fitted, matrix_of, people
 
 PEOPLE = people()

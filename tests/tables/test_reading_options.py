@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 from raysearch.errors import InputError
-from raysearch.tables.reading import read_batches, read_table
-from raysearch.tables.reading_options import ReadingOptions
+from raysearch.tables.files.reading import read_batches, read_table
+from raysearch.tables.files.reading_options import ReadingOptions
 
 GENES = pd.DataFrame({"s1": [1.5, 2.5], "s2": [3.5, None], "s3": [5, 6]}, index=pd.Index(["TP53", "EGFR"], name="gene"))
 

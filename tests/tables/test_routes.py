@@ -17,7 +17,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from raysearch.tables.columns import ColumnChoices, plan_columns
-from raysearch.tables.reading import read_table, to_frame
+from raysearch.tables.files.reading import read_table, to_frame
 from tests.tables.samples import fitted, streamed
 
 START = pd.Timestamp("2019-03-13 05:00")
@@ -152,7 +152,9 @@ def test_durations_that_a_spreadsheet_formats_as_such(tmp_path):
 
 def test_periods_are_read_by_a_process_that_never_wrote_any(tmp_path):
     pd.DataFrame({"month": pd.period_range("2024-01", periods=2, freq="M")}).to_parquet(tmp_path / "t.parquet")
-    code = "import pathlib, raysearch.tables.reading as r; print(r.read_table(pathlib.Path('t.parquet')).month[1])"
+    code = (
+        "import pathlib, raysearch.tables.files.reading as r; print(r.read_table(pathlib.Path('t.parquet')).month[1])"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "2024-02"
 
 

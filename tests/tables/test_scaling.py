@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.stats import spearmanr
 
-from raysearch.pretraining.quantiles import Quantiles
+from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.tables.columns import ColumnChoices, plan_as_stored, plan_columns
 from raysearch.tables.preprocessing import Preprocessor
 from tests.tables.samples import fitted, matrix_of
@@ -71,7 +71,7 @@ def test_a_date_that_stands_for_never_is_an_outlier():
 )
 def test_ranks_are_taken_before_rounding(values):
     inputs = torch.from_numpy(matrix_of(column(values)))
-    ranks = Quantiles.fit(inputs, torch.tensor([True])).shares(inputs)[:, 0]
+    ranks = RankScaler.fit(inputs, torch.tensor([True])).shares(inputs)[:, 0]
     assert len(ranks.unique()) > 0.99 * ROWS and spearmanr(values, ranks).statistic > 0.9999
     assert "its ranks are used" in notes(column(values))
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 
 from raysearch.tables.columns import ColumnChoices
-from raysearch.tables.reading import read_table
+from raysearch.tables.files.reading import read_table
 from raysearch.tables.totals import totals_rows
 from raysearch.workflows.select_plan import plan_select
 from tests.tables.samples import people

@@ -4,9 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from raysearch.errors import InputError
-from raysearch.tables.overwriting import check_output, copies_rows_of, ends_in_columns
-from raysearch.tables.reading import read_table
-from raysearch.tables.writing import write_batches
+from raysearch.tables.files.overwriting import check_output, copies_rows_of, ends_in_columns
+from raysearch.tables.files.reading import read_table
+from raysearch.tables.files.writing import write_batches
 from tests.tables.samples import people
 
 EMBEDDINGS = pa.table({"id": ["a", "b"], "z0": [0.5, 1.5], "z1": [2.5, 3.5]})

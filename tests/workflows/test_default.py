@@ -7,13 +7,13 @@ import torch
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.pretraining.methods import METHODS
-from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.folder import RunFolder
 from raysearch.search.budget import Budget
-from raysearch.search.running import Compute
 from raysearch.tables.columns import ColumnChoices
+from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
 from tests.in_process import skip_reports, train_in_process
@@ -59,8 +59,8 @@ def test_the_seed_fixes_the_encoder_and_a_rows_embedding_is_its_own(tmp_path):
 
 def test_members_are_embedded_with_the_inputs_that_they_were_trained_on(tmp_path):
     encoder, plan = run(tumours(), tmp_path, max_steps=1), plan_select(tumours(), "table", ColumnChoices())
-    evened = encoder.fusion.quantiles.evened(torch.from_numpy(plan.sample))
-    np.testing.assert_array_equal(evened, plan.matrix.train)
+    scaled = encoder.fusion.rank_scaler.scale(torch.from_numpy(plan.sample))
+    np.testing.assert_array_equal(scaled, plan.matrix.train)
     assert not np.allclose(plan.sample, plan.matrix.train, atol=0.1)
 
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from raysearch.encoder.embedding import embed_frame
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
-from raysearch.pretraining.draws import Draws
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import candidate_from_json
-from raysearch.runs.embedding import embed_frame
-from raysearch.runs.encoder import SavedEncoder
-from raysearch.tables.reading import read_batches
+from raysearch.pretraining.random_streams import RandomStream
+from raysearch.tables.files.reading import read_batches
 from raysearch.workflows.embed import embed
 from tests.tables.samples import fitted, people
 
@@ -22,7 +22,7 @@ Z = [f"z{index}" for index in range(8)]
 def save_untrained(run, frame):
     preprocessor = fitted(frame, ids=("id",))
     candidate = candidate_from_json({"method": "control", "width": 8, "depth": 1})
-    weights = encoder_of(candidate, len(preprocessor.source)).initial_weights(Draws(0))
+    weights = encoder_of(candidate, len(preprocessor.source)).initial_weights(RandomStream(0))
     encoder = SavedEncoder.of_model(preprocessor, candidate, weights)
     encoder.save(run)
     return encoder

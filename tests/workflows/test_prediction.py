@@ -13,8 +13,8 @@ from sklearn.datasets import load_diabetes, load_digits
 from raysearch.cli import prediction as commands
 from raysearch.cli.demo import label_and_predict
 from raysearch.errors import InputError
-from raysearch.reporting.tracking import sync
 from raysearch.runs.folder import RunFolder
+from raysearch.tracking import sync
 from raysearch.workflows.predict import predict
 from raysearch.workflows.suggest import suggest
 from raysearch.workflows.train import train

@@ -3,20 +3,20 @@ import pandas as pd
 import pytest
 import torch
 
+from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.methods.stab import StabCandidate
 from raysearch.pretraining.scores import uniformity
-from raysearch.runs.encoder import SavedEncoder
 from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
-from raysearch.search.running import Compute
 from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.splits import split_rows
+from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
 from tests.samples import tumours
-from tests.search.test_searchers import SPACE
+from tests.tune.test_searchers import SPACE
 
 
 def plan(frame, space=SPACE, ignore=(), **options):
@@ -45,7 +45,7 @@ def test_changing_an_ignored_column_changes_nothing(ray_here, tmp_path):
 
 def test_the_saved_encoder_is_the_picked_model(ray_here, tmp_path):
     frame = tumours()
-    selection, (model,) = run(frame, tmp_path, load_space("stab").but(width=32), seed=5)
+    selection, (model,) = run(frame, tmp_path, load_space("stab").replace(width=32), seed=5)
     encoder = SavedEncoder.load(tmp_path)
     embedding = encoder.embed(encoder.preprocessor.transform(frame.iloc[split_rows(len(frame), 5).validation]))
     assert [each.candidate for each in encoder.models] == [*selection.picks] == [model.candidate]
@@ -57,7 +57,7 @@ def test_the_saved_encoder_is_the_picked_model(ray_here, tmp_path):
 
 def test_a_run_without_a_usable_model_fails_and_says_why(ray_here, tmp_path):
     with pytest.raises(RaysearchError, match=r"no model can be picked: 6 diverged .*the loss stopped being finite"):
-        run(tumours(), tmp_path, SPACE.but(temperature=1e-45))
+        run(tumours(), tmp_path, SPACE.replace(temperature=1e-45))
     assert set(pd.read_parquet(tmp_path / "results.parquet")["status"]) == {"diverged"}
     assert not (tmp_path / "encoder").exists()
     assert "found none usable" in (tmp_path / "report.html").read_text()

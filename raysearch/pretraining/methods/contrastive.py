@@ -9,12 +9,12 @@ from torch import Tensor
 
 from raysearch.pretraining.augmentations import AUGMENTATIONS, Augmentation, Corruption, masked_count
 from raysearch.pretraining.candidates import Candidate, Count, Positive
-from raysearch.pretraining.draws import DeviceDraws, Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.neighbours import MAX_ROWS, nearest_rows
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.stepper import Batch
 
 PAPER_RATES = (0.2, 0.4, 0.6, 0.8)
@@ -76,18 +76,20 @@ class _Choices(Generic[T]):
         self._table = torch.tensor(table, device=device)
         self._lengths = torch.tensor([[len(options)] for options in lists], device=device)
 
-    def chosen(self, draws: DeviceDraws) -> Tensor:
+    def chosen(self, random_stream: DeviceStream) -> Tensor:
         """Return each model's choice, as a position in `distinct`. One coin serves all models."""
         if self._table.shape[1] == 1:
             return self._table[:, 0]
-        return self._table.gather(1, (draws.uniform(1) * self._lengths).long())[:, 0]
+        return self._table.gather(1, (random_stream.uniform(1) * self._lengths).long())[:, 0]
 
 
 class Contrastive(Method[ContrastiveCandidate]):
     candidate_type = ContrastiveCandidate
 
-    def __init__(self, candidates: Sequence[ContrastiveCandidate], rows: Rows, draws: Draws) -> None:
-        super().__init__(candidates, rows, draws)
+    def __init__(
+        self, candidates: Sequence[ContrastiveCandidate], rows: DeviceMatrix, random_stream: RandomStream
+    ) -> None:
+        super().__init__(candidates, rows, random_stream)
         self._tabulate_settings()
         self._kept_positives: list[Tensor] = []
         if self.settings.neighbours:
@@ -98,22 +100,26 @@ class Contrastive(Method[ContrastiveCandidate]):
         # Training rows are shuffled, so the first ones are a fair sample.
         return min(super().n_rows, MAX_ROWS) if self.settings.neighbours else super().n_rows
 
-    def positives(self, batch: Tensor, draws: DeviceDraws, own_rows: Tensor | None = None) -> Tensor:
+    def positives(self, batch: Tensor, random_stream: DeviceStream, own_rows: Tensor | None = None) -> Tensor:
         """Return one step's corrupted copies of (rows, inputs), as (models, rows, inputs)."""
-        corruption = Corruption(batch, self.rows, draws, own_rows, self.settings.max_mixup_weight)
+        corruption = Corruption(batch, self.rows, random_stream, own_rows, self.settings.max_mixup_weight)
         # Few distinct masks and corruptions serve many models, in a number of kernels that does not grow with them.
         corrupted = torch.stack([corruption.of_every_cell(name) for name in self._augmentations.distinct])
-        masks = corruption.masks(self._masked_counts).index_select(0, self._rates.chosen(draws.of("rate")))
+        masks = corruption.masks(self._masked_counts).index_select(0, self._rates.chosen(random_stream.of("rate")))
         # With weights of 0 and 1 this is exact, and on a CPU several times as fast as `where`.
-        return batch.lerp(corrupted.index_select(0, self._augmentations.chosen(draws.of("augmentation"))), masks)
+        return batch.lerp(
+            corrupted.index_select(0, self._augmentations.chosen(random_stream.of("augmentation"))), masks
+        )
 
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
         origins = batch_rows
         clean = originals = self.rows.train[batch_rows]
         if self.settings.neighbours:
-            origins = self._nearest[batch_rows, draws.of("neighbour").integers(self._nearest.shape[1], len(clean))]
+            origins = self._nearest[
+                batch_rows, random_stream.of("neighbour").integers(self._nearest.shape[1], len(clean))
+            ]
             originals = self.rows.train[origins]
-        positives = self.positives(originals, draws, origins)
+        positives = self.positives(originals, random_stream, origins)
         return [torch.cat([clean.expand_as(positives), positives], dim=1)]
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
@@ -159,7 +165,7 @@ class Contrastive(Method[ContrastiveCandidate]):
         """Yield the fixed positives of one batch of validation rows. Only early stopping keeps them in memory."""
         clean = self.rows.validation.split(self.settings.batch_size)[number]
         for copy in range(VALIDATION_POSITIVES):
-            yield self.positives(clean, self.draws.of("validation", number, copy).on(clean.device))
+            yield self.positives(clean, self.random_stream.of("validation", number, copy).on(clean.device))
 
     def _info_nce(self, views: Tensor, temperature: Tensor) -> Tensor:
         return info_nce(views, temperature, both_views=self.settings.negatives == "both_views")

@@ -6,9 +6,9 @@ from typing import Literal
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate
-from raysearch.pretraining.draws import DeviceDraws
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Weights
+from raysearch.pretraining.random_streams import DeviceStream
 from raysearch.pretraining.stepper import Batch
 
 
@@ -23,7 +23,7 @@ class Control(Method[ControlCandidate]):
     def stopping(candidate: ControlCandidate, n_rows: int) -> tuple[int, None]:
         return 0, None
 
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
         raise AssertionError("a control takes no steps")
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:

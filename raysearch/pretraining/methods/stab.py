@@ -10,11 +10,11 @@ from pydantic import AfterValidator, Field, ValidationInfo
 from torch import Tensor
 
 from raysearch.pretraining.candidates import Candidate, Count
-from raysearch.pretraining.draws import DeviceDraws, Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.masks import MASKS, Mask, draw_noise
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Mlp, Weights
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.stepper import Batch
 
 # Each pass writes and reads a mask of the weights for every row, several times over.
@@ -74,8 +74,8 @@ class Stab(Method[StabCandidate]):
     candidate_type = StabCandidate
     encoder: Mlp
 
-    def __init__(self, candidates: Sequence[StabCandidate], rows: Rows, draws: Draws) -> None:
-        super().__init__(candidates, rows, draws)
+    def __init__(self, candidates: Sequence[StabCandidate], rows: DeviceMatrix, random_stream: RandomStream) -> None:
+        super().__init__(candidates, rows, random_stream)
         depth = self.settings.depth
         self._rates = rows.train.new_tensor(  # (models, views, layers)
             [[view * (depth // len(view)) for view in candidate.drop_rates] for candidate in candidates]
@@ -91,8 +91,8 @@ class Stab(Method[StabCandidate]):
         cost = super().relative_cost
         return cost * _EXACT_MASK_COST if self.settings.mask == "dropconnect" else cost
 
-    def batch(self, batch_rows: Tensor, draws: DeviceDraws) -> Batch:
-        return self._with_noise(self.rows.train[batch_rows], draws)
+    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
+        return self._with_noise(self.rows.train[batch_rows], random_stream)
 
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         views = [self._view(weights, batch, view, training=True) for view in (0, 1)]
@@ -101,7 +101,7 @@ class Stab(Method[StabCandidate]):
 
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
         for number, rows in enumerate(self.rows.validation.split(self.settings.batch_size)):
-            batch = self._with_noise(rows, self.draws.of("validation", number).on(rows.device))
+            batch = self._with_noise(rows, self.random_stream.of("validation", number).on(rows.device))
             yield self._view(weights, batch, 0), self._view(weights, batch, 1)
 
     def of_models(self, positions: list[int]) -> Self:
@@ -109,10 +109,13 @@ class Stab(Method[StabCandidate]):
         smaller._rates = self._rates[positions]
         return smaller
 
-    def _with_noise(self, rows: Tensor, draws: DeviceDraws) -> Batch:
+    def _with_noise(self, rows: Tensor, random_stream: DeviceStream) -> Batch:
         """Return the rows, then the noise of each layer of the first view, then of the second."""
         layers = enumerate(2 * list(pairwise(self.encoder.sizes)))
-        return [rows, *(draw_noise(self.settings.mask, len(rows), *sizes, draws.of(layer)) for layer, sizes in layers)]
+        return [
+            rows,
+            *(draw_noise(self.settings.mask, len(rows), *sizes, random_stream.of(layer)) for layer, sizes in layers),
+        ]
 
     def _view(self, weights: Weights, batch: Batch, view: int, *, training: bool = False) -> Tensor:
         def masked_linear(layer: int, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

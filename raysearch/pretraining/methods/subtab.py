@@ -13,10 +13,10 @@ from torch import Tensor
 
 from raysearch.pretraining.candidates import Count, Positive
 from raysearch.pretraining.denoising import Denoising, DenoisingCandidate, LossWeight
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.networks import Encoder, Mlp, Weights
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.stepper import Batch
 
 
@@ -27,8 +27,8 @@ class SubsetEncoder:
     network: Encoder
     subsets: tuple[slice, ...]
 
-    def initial_weights(self, draws: Draws) -> Weights:
-        return self.network.initial_weights(draws)
+    def initial_weights(self, random_stream: RandomStream) -> Weights:
+        return self.network.initial_weights(random_stream)
 
     def own(self, weights: Weights) -> Weights:
         return self.network.own(weights)
@@ -73,8 +73,8 @@ class Subtab(Denoising[SubtabCandidate]):
     candidate_type = SubtabCandidate
     encoder: SubsetEncoder
 
-    def __init__(self, candidates: Sequence[SubtabCandidate], rows: Rows, draws: Draws) -> None:
-        super().__init__(candidates, rows, draws)
+    def __init__(self, candidates: Sequence[SubtabCandidate], rows: DeviceMatrix, random_stream: RandomStream) -> None:
+        super().__init__(candidates, rows, random_stream)
         self.n_copies = self.settings.n_subsets
         self.decoder = Mlp("decoder", (self.settings.width, rows.n_inputs), linear_output=True)
 

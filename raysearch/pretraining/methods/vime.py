@@ -9,9 +9,9 @@ from torch import Tensor
 
 from raysearch.pretraining.candidates import Positive
 from raysearch.pretraining.denoising import Denoising, DenoisingCandidate
-from raysearch.pretraining.draws import Draws
+from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.networks import Mlp, Weights
-from raysearch.pretraining.rows import Rows
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.stepper import Batch
 
 
@@ -27,8 +27,8 @@ class VimeCandidate(DenoisingCandidate):
 class Vime(Denoising[VimeCandidate]):
     candidate_type = VimeCandidate
 
-    def __init__(self, candidates: Sequence[VimeCandidate], rows: Rows, draws: Draws) -> None:
-        super().__init__(candidates, rows, draws)
+    def __init__(self, candidates: Sequence[VimeCandidate], rows: DeviceMatrix, random_stream: RandomStream) -> None:
+        super().__init__(candidates, rows, random_stream)
         # The two linear estimators side by side: of the mask for each column, and of the value for each input.
         self.head = Mlp("head", (self.settings.width, rows.n_columns + rows.n_inputs), linear_output=True)
 
@@ -43,14 +43,14 @@ class Vime(Denoising[VimeCandidate]):
         # A swap for an equal value cannot be seen, so it does not count as one.
         changed = self._by_column((noisy != clean).to(clean.dtype)).clamp_max(1)
         mask_loss = F.binary_cross_entropy_with_logits(mask_logits, changed, reduction="none")
-        errors = torch.where(self.rows.numeric, (values - clean).square(), -clean * self._log_chances(values))
+        errors = torch.where(self.rows.numeric, (values - clean).square(), -clean * self._log_probabilities(values))
         return (mask_loss + self.settings.reconstruction_weight * self._by_column(errors)).mean((1, 2))
 
     def _by_column(self, x: Tensor) -> Tensor:
         """Sums (models, rows, inputs) to (models, rows, columns)."""
         return x.new_zeros(*x.shape[:2], self.rows.n_columns).index_add(2, self.rows.source, x)
 
-    def _log_chances(self, logits: Tensor) -> Tensor:
+    def _log_probabilities(self, logits: Tensor) -> Tensor:
         """A log-softmax within each column's inputs."""
         source = self.rows.source
         largest = logits.new_full((*logits.shape[:2], self.rows.n_columns), -torch.inf)

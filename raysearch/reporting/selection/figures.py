@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from raysearch.reporting.figures import BLUE, GREY, ORANGE
-from raysearch.reporting.selection.search import FinishedSearch, Model
-from raysearch.runs.portrait import Component
+from raysearch.reporting.selection.search import FinishedSearch, ModelRow
+from raysearch.runs.table_summary import Component
 from raysearch.tables.names import quoted
 
 _PICK_COLOURS = (ORANGE, BLUE, "#2a7f4f", "#a3338c", "#6b4c2a", "#0f8b99", "#b3261e", "#1c2127")
@@ -38,7 +38,7 @@ def score_plane(search: FinishedSearch) -> Figure:
     return figure
 
 
-def _points(models: Sequence[Model]) -> list[tuple[float, float]]:
+def _points(models: Sequence[ModelRow]) -> list[tuple[float, float]]:
     return [(scores.uniformity, scores.shared_alignment) for model in models if (scores := model.outcome.scores)]
 
 

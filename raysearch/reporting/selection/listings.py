@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from raysearch.reporting.page import Listing, Marked
-from raysearch.reporting.selection.search import FinishedSearch, Model
+from raysearch.reporting.selection.search import FinishedSearch, ModelRow
 from raysearch.reporting.wording import MISSING, count, number
-from raysearch.runs.portrait import ColumnReading
+from raysearch.runs.table_summary import ColumnReading
 
 MAX_COLUMNS = 200
 _MAX_UNFOLDED = 30
 _MAX_NAME = 80
 
 
-def model_listing(models: Sequence[Model], *, numbered: bool = False, folded_under: str = "") -> Listing:
+def model_listing(models: Sequence[ModelRow], *, numbered: bool = False, folded_under: str = "") -> Listing:
     scores = [_scores(model) for model in models]
     names = list(dict.fromkeys(name for each in scores for name in each))
     rows: list[list[str | Marked]] = [
@@ -24,20 +24,20 @@ def model_listing(models: Sequence[Model], *, numbered: bool = False, folded_und
         ]
         for position, (model, own) in enumerate(zip(models, scores, strict=True), 1)
     ]
-    header = ["Model", "Steps", *(name.replace("_", " ").capitalize() for name in names)]
+    header = ["ModelRow", "Steps", *(name.replace("_", " ").capitalize() for name in names)]
     return Listing(header, rows, folded_under=folded_under)
 
 
-def _scores(model: Model) -> dict[str, float]:
+def _scores(model: ModelRow) -> dict[str, float]:
     scores = asdict(model.outcome.scores) if model.outcome.scores else {}
     return {name: value for name, value in scores.items() if isinstance(value, int | float)}
 
 
-def unusable_listing(models: Sequence[Model]) -> Listing:
+def unusable_listing(models: Sequence[ModelRow]) -> Listing:
     rows: list[list[str | Marked]] = [
         [model.name, Marked(model.outcome.status, "bad"), model.outcome.reason] for model in models
     ]
-    return Listing(["Model", "Status", "Why"], rows, n_text=3, folded_under=_folded(len(rows), "unusable model"))
+    return Listing(["ModelRow", "Status", "Why"], rows, n_text=3, folded_under=_folded(len(rows), "unusable model"))
 
 
 def column_listing(columns: Sequence[ColumnReading]) -> Listing:

@@ -10,11 +10,11 @@ from matplotlib.colors import to_hex
 from raysearch.reporting.figures import BLUE, GREY
 from raysearch.reporting.page import Dot, Scatter
 from raysearch.reporting.selection.figures import axis_label
-from raysearch.runs.portrait import Component
-from raysearch.tables.cells import categories, to_cells
+from raysearch.runs.table_summary import Component
 from raysearch.tables.columns import ColumnChoices, plan_columns
 from raysearch.tables.names import quoted
 from raysearch.tables.preprocessing import Preprocessor
+from raysearch.tables.values.cells import categories, to_cells
 
 # matplotlib's ten, with teal for their grey, which here means missing.
 _PALETTE = [to_hex(colour).replace("#7f7f7f", "#0b5d57") for colour in colormaps["tab10"](range(10))]

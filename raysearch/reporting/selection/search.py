@@ -17,7 +17,7 @@ PLANE = ("uniformity", "shared_alignment")
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelRow:
     name: str  # different for every model of the search
     record: Record
     picked: bool
@@ -31,7 +31,7 @@ class Model:
 class FinishedSearch:
     manifest: Manifest
     selection: Selection
-    models: list[Model]  # the picks, then the others in the order tried
+    models: list[ModelRow]  # the picks, then the others in the order tried
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
@@ -45,19 +45,19 @@ class FinishedSearch:
         selection = selections[0]
         picked = [pick.key for pick in selection.picks]
         tried = [records[key] for key in dict.fromkeys([*picked, *selection.tried])]
-        models = [Model(name, each, each.id.key in picked) for name, each in zip(_names(tried), tried, strict=True)]
+        models = [ModelRow(name, each, each.id.key in picked) for name, each in zip(_names(tried), tried, strict=True)]
         return cls(manifest, selection, models)
 
     @property
-    def picks(self) -> list[Model]:
+    def picks(self) -> list[ModelRow]:
         return [model for model in self.models if model.picked]
 
     @property
-    def unusable(self) -> list[Model]:
+    def unusable(self) -> list[ModelRow]:
         return [model for model in self.models if model.outcome.status != "ok"]
 
     @property
-    def near_ties(self) -> list[Model]:
+    def near_ties(self) -> list[ModelRow]:
         """Usable models that were passed over, though in neither score do they trail some pick by more than NEAR."""
         picks = [scores for pick in self.picks if (scores := pick.outcome.scores)]
         # A budget's shorter rounds only measured the pace.

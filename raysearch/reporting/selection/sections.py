@@ -8,7 +8,7 @@ from raysearch.reporting.selection import figures, listings
 from raysearch.reporting.selection.search import NEAR, FinishedSearch
 from raysearch.reporting.wording import count
 from raysearch.runs.folder import RunFolder
-from raysearch.runs.portrait import Portrait
+from raysearch.runs.table_summary import TableSummary
 
 Blocks = list[str | Bullets | Listing | Picture | Scatter]
 
@@ -22,14 +22,14 @@ _ROW_MAP_HINT: Blocks = [
 
 def selection_page(folder: RunFolder, row_map: Scatter | None = None) -> Page:
     """A `row_map` takes the place of the map that the run folder alone can give."""
-    search, portrait = FinishedSearch.read(folder), Portrait.load(folder.path)
+    search, summary = FinishedSearch.read(folder), TableSummary.load(folder.path)
     sections: dict[str, Blocks] = {
         "The pick": _pick(search),
         "Near ties": _near_ties(search) if search.picks else [],
         "All models": _models(search),
         "Loss curves": _losses(search),
-        "Map of the embedding": [row_map] if row_map else _map(portrait) if search.picks else [],
-        "Columns": _columns(portrait) if search.picks else [],
+        "Map of the embedding": [row_map] if row_map else _map(summary) if search.picks else [],
+        "Columns": _columns(summary) if search.picks else [],
         "Reproducing it": [listings.run_facts(search)],
     }
     title = f"An encoder for {search.selection.table}"
@@ -100,24 +100,24 @@ def _losses(search: FinishedSearch) -> Blocks:
     return [picture("loss-curves", figures.loss_curves(search), caption)]
 
 
-def _map(portrait: Portrait | None) -> Blocks:
-    if portrait is None:
+def _map(summary: TableSummary | None) -> Blocks:
+    if summary is None:
         return [_NO_PORTRAIT]
-    if not portrait.components:
+    if not summary.components:
         return ["The embedding does not spread in two directions, so there is no map."]
     caption = (
-        f"{count(len(portrait.components[0].coordinates), 'training row')} on the first two principal components of "
-        f"the embedding's {portrait.width:,} columns. Groups that overlap here may be apart in the others."
+        f"{count(len(summary.components[0].coordinates), 'training row')} on the first two principal components of "
+        f"the embedding's {summary.width:,} columns. Groups that overlap here may be apart in the others."
     )
-    return [picture("embedding-map", figures.embedding_map(portrait.components), caption), *_ROW_MAP_HINT]
+    return [picture("embedding-map", figures.embedding_map(summary.components), caption), *_ROW_MAP_HINT]
 
 
-def _columns(portrait: Portrait | None) -> Blocks:
-    if portrait is None:
+def _columns(summary: TableSummary | None) -> Blocks:
+    if summary is None:
         return [_NO_PORTRAIT]
-    kinds = Counter(column.kind for column in portrait.columns)
+    kinds = Counter(column.kind for column in summary.columns)
     return [
-        f"{portrait.n_training_rows:,} rows were for training and {portrait.n_validation_rows:,} for validation. "
+        f"{summary.n_training_rows:,} rows were for training and {summary.n_validation_rows:,} for validation. "
         f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())}.",
-        listings.column_listing(portrait.columns),
+        listings.column_listing(summary.columns),
     ]

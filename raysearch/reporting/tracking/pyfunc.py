@@ -1,17 +1,5 @@
-"""What `mlflow.pyfunc.load_model` calls for a logged encoder. Logged models name this module, so it cannot move."""
+"""The loader's name in MLflow models of format 1."""
 
-from pathlib import Path
+from raysearch.tracking.pyfunc import _load_pyfunc
 
-import pandas as pd
-
-from raysearch.reporting.tracking.serving import ServedModel
-from raysearch.runs.embedding import embed_frame, output_names
-from raysearch.runs.encoder import SavedEncoder
-
-
-def _load_pyfunc(path: str) -> ServedModel:
-    """Load the logged copy of a run's `encoder/`. It predicts z0, z1, ... under the table's own index."""
-    encoder = SavedEncoder.load(Path(path).parent)
-    return ServedModel(
-        lambda frame: pd.DataFrame(embed_frame(encoder, frame), frame.index, output_names(encoder), copy=False)
-    )
+__all__ = ["_load_pyfunc"]

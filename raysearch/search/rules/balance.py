@@ -64,7 +64,7 @@ class Balance:
     def _second_stage(self, pair: tuple[str, str]) -> list[Candidate]:
         rates = {rate for single in self._singles for rate in single.corruption_rate}
         changes = {} if self.each_rate else {"corruption_rate": tuple(rates)}
-        return list(dict.fromkeys(single.but(augmentations=pair, **changes) for single in self._singles))
+        return list(dict.fromkeys(single.replace(augmentations=pair, **changes) for single in self._singles))
 
     def _among_pairs(self, pairs: ScoreTable, singles: ScoreTable) -> Pick:
         usable = tuple(candidate for candidate, seeds in pairs.items() if any(seeds))

@@ -51,7 +51,7 @@ class Optuna:
             name: _suggest_field(trial, f"{listed[0].method}.{name}", [getattr(each, name) for each in listed])
             for name in type(listed[0]).model_fields
         }
-        return listed[0].but(**fields)
+        return listed[0].replace(**fields)
 
 
 def _suggest_field(trial: optuna.Trial, name: str, listed: list[Any]) -> Any:

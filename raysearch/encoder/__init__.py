@@ -1,0 +1,1 @@
+"""The saved encoder: rank scaling, fusion, its files and the embedding loop."""

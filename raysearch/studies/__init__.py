@@ -1,0 +1,1 @@
+"""The papers' experiments, in which labels judge the searchers' picks afterwards."""

@@ -1,0 +1,1 @@
+"""The statistics, figures and sentences that the studies' reports share."""

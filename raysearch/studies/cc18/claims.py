@@ -1,0 +1,118 @@
+"""The claims of Khoeini, Peng and Ester (2024), each set against a study's own numbers."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from raysearch.reporting.wording import count, number
+from raysearch.studies.analysis.ranks import CONTROL, PAIR, Ranks, chosen_pairs
+from raysearch.studies.analysis.statistics import LEVEL, MIN_UNITS, Estimate
+from raysearch.studies.analysis.verdicts import Claim, ClaimVerdict, deciding_rival, verdict_on
+from raysearch.studies.analysis.wording import p_is, support
+from raysearch.studies.cc18.findings import PAPER_COEFFICIENTS, Findings
+
+_NO_RIVALS = "This run has no models that could show it."
+
+
+def claims_of(findings: Findings) -> list[Claim]:
+    singles, ranks, accuracy = findings.singles, findings.ranks, findings.ranks["accuracy"]
+    return [
+        _best(
+            "The rule's pair is more accurate than any single augmentation.", accuracy.at().drop(columns=CONTROL), PAIR
+        ),
+        _best_at_every_rate("The rule's pair beats every single at every corruption rate.", accuracy),
+        _best("The rule's pair is more accurate than Control.", accuracy.at().filter([PAIR, CONTROL]), PAIR),
+        _best(
+            "The rule's pair is more accurate than any other pair (the paper shows this on TCGA only).",
+            _other_pairs(findings),
+            PAIR,
+        ),
+        _best(
+            "The rule's pair is the best in uniformity and alignment taken together.",
+            (ranks["uniformity"].at() + ranks["alignment"].at()) / 2,
+            PAIR,
+        ),
+        *(_predicts_accuracy(score, coefficient) for score, coefficient in findings.coefficients.items()),
+        *(_augmentation_matters(score, among) for score, among in singles.items()),
+        _best("JM gives the best uniformity.", singles["uniformity"].at(), "JM"),
+        _best("MM gives the best alignment.", singles["alignment"].at(), "MM"),
+        _moves_most("DO's rank in uniformity depends most on the rate.", singles["uniformity"], "DO"),
+        _moves_most("GN's rank in alignment depends most on the rate.", singles["alignment"], "GN"),
+    ]
+
+
+def _other_pairs(findings: Findings) -> pd.DataFrame:
+    """A pair is no rival on the tables where the rule chose it."""
+    if findings.pairs is None:
+        return pd.DataFrame()
+    ranks, chosen = findings.pairs.at(), chosen_pairs(findings.study)
+    return ranks.mask(np.array([ranks.columns == chosen.get(table, "") for table in ranks.index]))
+
+
+def _leads(by_table: pd.DataFrame, favourite: str) -> dict[str, Estimate]:
+    """How far below each rival's value the favourite's is, on the tables that have both."""
+    rivals = list(by_table.columns.drop(favourite)) if favourite in by_table else []
+    leads = {rival: Estimate.of(by_table[rival] - by_table[favourite]) for rival in rivals}
+    return {rival: lead for rival, lead in leads.items() if lead.n_units}
+
+
+def _claim(text: str, leads: dict[str, Estimate], opening: str = "") -> Claim:
+    if not leads:
+        return Claim(text, ClaimVerdict.UNTESTED, _NO_RIVALS)
+    verdict, rival = verdict_on(leads.values()), deciding_rival(leads)
+    lead = leads[rival]
+    evidence = (
+        f"{opening}Its lead over {rival} is {number(lead.mean, '+.2f')} ranks ({support(lead)}): "
+        f"ahead on {lead.n_positive} and behind on {lead.n_negative} of {count(lead.n_units, 'table')}."
+    )
+    if verdict is ClaimVerdict.DISAGREES and lead.beyond_noise():
+        evidence += f" That does not survive correction for {len(leads)} rivals."
+    return Claim(text, verdict, evidence)
+
+
+def _place(leads: dict[str, Estimate]) -> int:
+    return 1 + sum(lead.mean < 0 for lead in leads.values())
+
+
+def _best(text: str, by_table: pd.DataFrame, favourite: str) -> Claim:
+    leads = _leads(by_table, favourite)
+    return _claim(text, leads, f"Place {_place(leads)} of {len(leads) + 1}. " if len(leads) > 1 else "")
+
+
+def _best_at_every_rate(text: str, ranks: Ranks) -> Claim:
+    by_rate = {rate: _leads(ranks.at(rate).drop(columns=CONTROL), PAIR) for rate in ranks.rates}
+    leads = {f"{rival} at {rate}": lead for rate, each in by_rate.items() for rival, lead in each.items()}
+    n_first = sum(_place(each) == 1 for each in by_rate.values())
+    return _claim(text, leads, f"First at {n_first} of {count(len(by_rate), 'rate')}. ")
+
+
+def _moves_most(text: str, ranks: Ranks, favourite: str) -> Claim:
+    if len(ranks.rates) < 2:
+        return Claim(text, ClaimVerdict.UNTESTED, "This run has one rate.")
+    by_rate = ranks.by_table[ranks.rates]
+    span = (by_rate.max(axis=1) - by_rate.min(axis=1)).unstack()
+    leads = _leads(-span, favourite)
+    return _claim(text, leads, f"Place {_place(leads)} of {len(leads) + 1} by the span of its ranks over rates. ")
+
+
+def _predicts_accuracy(score: str, coefficient: Estimate) -> Claim:
+    evidence = f"Coefficient {number(coefficient.mean, '+.2f')} ({support(coefficient)})."
+    return Claim(
+        f"Accuracy rises with {score} (coefficient {PAPER_COEFFICIENTS[score]}).",
+        verdict_on([coefficient]),
+        evidence if coefficient.n_units else _NO_RIVALS,
+    )
+
+
+def _augmentation_matters(score: str, ranks: Ranks) -> Claim:
+    text, friedman, means = f"The choice of augmentation changes {score}.", ranks.friedman, ranks.at().mean()
+    if len(means) < 3:
+        return Claim(text, ClaimVerdict.UNTESTED, "Friedman's test needs three augmentations.")
+    spread = f"Mean ranks run from {number(means.min())} ({means.idxmin()}) to {number(means.max())} ({means.idxmax()})"
+    if math.isnan(friedman.p):
+        return Claim(
+            text, ClaimVerdict.TOO_FEW, f"{spread}. The test needs {MIN_UNITS} tables with every augmentation."
+        )
+    verdict = ClaimVerdict.HELD if friedman.p < LEVEL else ClaimVerdict.DISAGREES
+    return Claim(text, verdict, f"{spread}; Friedman {p_is(friedman.p)} on {count(friedman.n_units, 'table')}.")

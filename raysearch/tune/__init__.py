@@ -1,0 +1,1 @@
+"""Ray Tune: the session, the Trainable and the Searcher."""

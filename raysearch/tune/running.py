@@ -1,0 +1,90 @@
+"""Runs searches to their picks, starting Ray only if the journal lacks a model."""
+
+import logging
+import os
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import torch
+
+from raysearch.errors import InputError, RaysearchError
+from raysearch.pretraining.candidates import Candidate
+from raysearch.runs.folder import RunFolder
+from raysearch.runs.records import Selection
+from raysearch.search.dispatch import Dispatcher, Search
+from raysearch.search.work import Workload
+from raysearch.tune.session import output_to, ray_session
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Compute:
+    address: str | None = None  # of a Ray cluster; None starts Ray on this machine
+    gpus_per_trial: float | None = None  # None works it out from the card and the table
+
+    def __post_init__(self) -> None:
+        share = self.gpus_per_trial
+        if share is not None and share != 0 and not 0.01 <= share <= 1:
+            raise InputError(
+                f"--gpus-per-trial is {share:g}. A pack trains on one card: give 0.01 to 1, or 0 for CPUs."
+            )
+
+
+def run_searches(
+    searches: Sequence[Search],
+    candidates: Sequence[Candidate],
+    workloads: Mapping[tuple[str, int], Workload],
+    folder: RunFolder,
+    compute: Compute,
+    on_progress: Callable[[int], None],
+) -> list[Selection]:
+    """`candidates` show the shapes that the searches may ask for; `on_progress` gets the number of models done."""
+    dispatcher = Dispatcher(searches, folder)
+    if dispatcher.n_done:
+        logger.info("Continuing: %d models are already in %s.", dispatcher.n_done, folder.path)
+    if dispatcher.finished:
+        return dispatcher.selections
+
+    with output_to(folder.ray_log), ray_session(compute.address):
+        # Only now: the session sets variables that Ray reads on import.
+        import ray
+
+        from raysearch.search.placement import place
+        from raysearch.tune.capacity import gpus_needed, possible_nodes
+        from raysearch.tune.causes import cause_in
+        from raysearch.tune.scaling import card_memory
+        from raysearch.tune.tuning import tune_until_finished
+
+        try:
+            nodes = possible_nodes(wait_for_gpus=compute.gpus_per_trial != 0)
+            matrices = [workload.matrix for workload in workloads.values()]
+            n_gpus = gpus_needed(nodes, len(candidates) * len(matrices), compute.gpus_per_trial)
+            placement = place(candidates, matrices, nodes, lambda: card_memory(n_gpus), compute.gpus_per_trial)
+            logger.info("Training with %s.", placement.description)
+            on_progress(dispatcher.n_done)
+            tune_until_finished(dispatcher, workloads, placement, lambda: on_progress(dispatcher.n_done))
+        except ray.exceptions.RayError as error:
+            with suppress(OSError):
+                traceback.print_exc()
+            raise RaysearchError(
+                f"a Ray worker failed ({cause_in(str(error))}); {folder.ray_log} has more. "
+                "Finished models are kept, and the same command continues."
+            ) from error
+    return dispatcher.selections
+
+
+def count_devices(compute: Compute) -> tuple[int, int]:
+    """The CPUs and GPUs that a run could use, once a cluster has scaled up."""
+    if compute.address is None:
+        cpus, gpus = joblib.cpu_count(), torch.cuda.device_count()
+    else:
+        with output_to(Path(os.devnull)), ray_session(compute.address):
+            from raysearch.tune.capacity import possible_nodes
+
+            cpus, gpus = (int(sum(amounts)) for amounts in zip(*possible_nodes(), strict=True))
+    return cpus, 0 if compute.gpus_per_trial == 0 else gpus
