@@ -12,7 +12,7 @@ from torch import Tensor
 from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.pretraining.random_streams import RandomStream
 
-# Maps evened (rows, inputs) to (rows, width).
+# Maps rank-scaled (rows, inputs) to (rows, width).
 Member = Callable[[Tensor], Tensor]
 
 # Each part's share of the variance. The members divide theirs equally.
@@ -24,12 +24,14 @@ _ROW_LENGTH = 4.0
 _POWER_ITERATIONS = 3
 # Where rows span fewer directions than the width, this variance keeps rounding from choosing the others.
 _LEAST_VARIANCE = 1e-5
-# In standard deviations. The projection spreads each cell over all columns, so a wild one must not swamp the row.
+# In standard deviations. The projection spreads each cell over all columns, so an outlier must not swamp the row.
 _RAW_LIMIT = 30.0
 
 
 @dataclass(frozen=True)
 class Fusion:
+    """A fitted linear projection of the table's inputs, their cosine features and the members' outputs."""
+
     rank_scaler: RankScaler
     centres: Tensor  # the members' mean outputs, end to end
     mean: Tensor  # of all parts, end to end
@@ -37,10 +39,10 @@ class Fusion:
 
     @classmethod
     def fit(cls, rank_scaler: RankScaler, members: Sequence[Member], rows: Tensor, random_stream: RandomStream) -> Self:
-        """`rows` are preprocessed training rows."""
-        scaled = rank_scaler.scale(rows)
-        centres = torch.cat([member(scaled).mean(0) for member in members])
-        parts = _parts(rank_scaler, members, centres, rows)
+        """Fit the members' centres and the projection on preprocessed training rows."""
+        ecdf, outputs = _ecdf_and_outputs(rank_scaler, members, rows)
+        centres = torch.cat([output.mean(0) for output in outputs])
+        parts = _parts(rows, ecdf, outputs, centres)
         shares = [_RAW_SHARE, _COSINES_SHARE, *[_MEMBERS_SHARE / len(members)] * len(members)]
         scale = torch.cat([_scale(part, share) for part, share in zip(parts, shares, strict=True)])
         joined = torch.cat(parts, dim=1)
@@ -54,7 +56,9 @@ class Fusion:
         return self.projection.shape[1]
 
     def __call__(self, members: Sequence[Member], rows: Tensor) -> Tensor:
-        return torch.cat(_parts(self.rank_scaler, members, self.centres, rows), dim=1).sub_(self.mean) @ self.projection
+        """Map preprocessed (rows, inputs) to the (rows, width) embedding."""
+        parts = _parts(rows, *_ecdf_and_outputs(self.rank_scaler, members, rows), self.centres)
+        return torch.cat(parts, dim=1).sub_(self.mean) @ self.projection
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in (vars(self.rank_scaler) | vars(self)).items() if name != "rank_scaler"}
@@ -65,30 +69,37 @@ class Fusion:
         return cls(rank_scaler, tensors["centres"], tensors["mean"], tensors["projection"])
 
 
-def _parts(rank_scaler: RankScaler, members: Sequence[Member], centres: Tensor, rows: Tensor) -> list[Tensor]:
-    shares = rank_scaler.ecdf(rows)
-    scaled = rank_scaler.scale(rows, shares)
-    outputs = [member(scaled) for member in members]
+def _ecdf_and_outputs(rank_scaler: RankScaler, members: Sequence[Member], rows: Tensor) -> tuple[Tensor, list[Tensor]]:
+    ecdf = rank_scaler.ecdf(rows)
+    scaled = rank_scaler.scale(rows, ecdf)
+    return ecdf, [member(scaled) for member in members]
+
+
+def _parts(rows: Tensor, ecdf: Tensor, outputs: Sequence[Tensor], centres: Tensor) -> list[Tensor]:
+    """Return the clipped inputs, the cosine features, and each member's centred output at unit length."""
     own_centres = centres.split([output.shape[1] for output in outputs])
     directions = [F.normalize(output - centre, dim=1) for output, centre in zip(outputs, own_centres, strict=True)]
-    return [rows.clamp(-_RAW_LIMIT, _RAW_LIMIT), _cosine_features(shares), *directions]
+    return [rows.clamp(-_RAW_LIMIT, _RAW_LIMIT), _cosine_features(ecdf), *directions]
 
 
-def _cosine_features(shares: Tensor) -> Tensor:
-    """Cosines of each rank, with which a linear model can bend along one column. The first is the column itself."""
-    n_cosines = min(_MAX_COSINES_A_COLUMN, _MAX_COSINES // max(1, shares.shape[1]))
-    orders = torch.arange(2, 2 + n_cosines, dtype=shares.dtype)[:, None]
-    return (shares.contiguous()[:, None] * (math.pi * orders)).cos_().div_(orders).flatten(1)
+def _cosine_features(ecdf: Tensor) -> Tensor:
+    """Return cosines of each ECDF value, which let a linear model fit a curve in one column.
+
+    They start at order 2, since order 1 is nearly the column itself.
+    """
+    n_cosines = min(_MAX_COSINES_A_COLUMN, _MAX_COSINES // max(1, ecdf.shape[1]))
+    orders = torch.arange(2, 2 + n_cosines, dtype=ecdf.dtype)[:, None]
+    return (ecdf.contiguous()[:, None] * (math.pi * orders)).cos_().div_(orders).flatten(1)
 
 
 def _scale(part: Tensor, share: float) -> Tensor:
-    """For each column of `part`, the one factor that makes its total variance `share`."""
+    """Return the factor that makes the total variance of `part` equal `share`, repeated for each column."""
     variance = (part - part.mean(0)).square().sum().item() / len(part)
     return part.new_full(part.shape[1:], math.sqrt(share / variance) if variance > 1e-9 else 0.0)
 
 
 def _randomised_pca(centred: Tensor, width: int, random_stream: RandomStream) -> Tensor:
-    """An orthonormal basis of about the span of the first principal components."""
+    """Return a randomly rotated orthonormal basis of about the first `width` principal components."""
 
     def orthonormal(n_rows: int) -> Tensor:
         normal = random_stream.of("fusion", n_rows).on_host().standard_normal((n_rows, width))
@@ -97,5 +108,5 @@ def _randomised_pca(centred: Tensor, width: int, random_stream: RandomStream) ->
     basis = orthonormal(centred.shape[1])
     for _ in range(_POWER_ITERATIONS):
         basis = torch.linalg.qr(centred.T @ (centred @ basis) / len(centred) + _LEAST_VARIANCE * basis).Q
-    # Turned at random, all columns spread about equally, so a scaler downstream cannot blow up the weak components.
+    # The rotation evens out the columns' variances, so a scaler downstream cannot blow up the weak components.
     return basis @ orthonormal(width)

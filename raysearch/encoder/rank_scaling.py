@@ -1,4 +1,4 @@
-"""Where each numeric cell lies among its column's training values."""
+"""Rank scaling: numeric inputs are blended with their ranks among the training rows, which reduces skew."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _Z_LIMIT = 4.0
 
 @dataclass(frozen=True)
 class RankScaler:
-    """Each numeric input's distribution function, as straight lines between knots."""
+    """Each numeric input's empirical distribution function (ECDF), interpolated linearly between knots."""
 
     numeric: Tensor  # (numeric inputs,) their positions
     knots: Tensor  # (numeric inputs, knots)
@@ -36,7 +36,10 @@ class RankScaler:
         along = ((cells - low) / (high - low)).nan_to_num_(0.0)
         return self.levels.gather(1, below).lerp_(self.levels.gather(1, above), along).T
 
-    def scale(self, rows: Tensor, shares: Tensor | None = None) -> Tensor:
-        """Each z-score becomes the mean of itself, clipped, and its rank: skew is tamed, but gaps still show."""
-        ranks = math.sqrt(12) * ((self.ecdf(rows) if shares is None else shares) - 0.5)
+    def scale(self, rows: Tensor, ecdf: Tensor | None = None) -> Tensor:
+        """Replace each numeric input by the mean of its clipped z-score and its standardised rank.
+
+        Ranks alone would hide the gaps between values. Pass `ecdf` if it is already known for these rows.
+        """
+        ranks = math.sqrt(12) * ((self.ecdf(rows) if ecdf is None else ecdf) - 0.5)
         return rows.index_copy(1, self.numeric, (ranks + rows[:, self.numeric].clamp(-_Z_LIMIT, _Z_LIMIT)) / 2)

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -24,14 +26,14 @@ def fused(rows, widths=(256, 256), gain=1.0, new=None):
     return fusion(members, rows if new is None else new)
 
 
-def test_shares_are_ranks_where_ties_count_half():
+def test_the_ecdf_gives_ranks_where_ties_count_half():
     smooth = random_rows(1000, 1)[:, 0]
     rows = torch.stack([smooth.exp(), (smooth > 1).float(), (smooth > 2.6).float(), smooth * 0, smooth.round()], 1)
-    shares = RankScaler.fit(rows, torch.ones(5, dtype=bool)).shares(rows)
-    np.testing.assert_allclose(shares, (rankdata(rows, axis=0) - 0.5) / 1000, atol=1 / 64 + 0.001)
+    ecdf = RankScaler.fit(rows, torch.ones(5, dtype=bool)).ecdf(rows)
+    np.testing.assert_allclose(ecdf, (rankdata(rows, axis=0) - 0.5) / 1000, atol=1 / 64 + 0.001)
 
 
-def test_evening_bounds_wild_cells_and_leaves_one_hot_inputs():
+def test_rank_scaling_bounds_outliers_and_leaves_one_hot_inputs():
     rows = random_rows(100, 2)
     scaled = RankScaler.fit(rows, torch.tensor([True, False])).scale(torch.tensor([[1e4, 1.0], [-1e4, 0.0]]))
     edge = (12**0.5 * 0.495 + 4) / 2
@@ -53,6 +55,12 @@ def test_columns_spread_alike_and_rows_have_the_stated_length():
     assert embedding.square().sum(1).mean().sqrt() == pytest.approx(4, rel=0.02)
 
 
+def test_fitting_runs_each_member_once():
+    rows, member = random_rows(50, 3), Mock(side_effect=torch.tanh)
+    Fusion.fit(RankScaler.fit(rows, torch.ones(3, dtype=bool)), [member], rows, RandomStream(0))
+    assert member.call_count == 1
+
+
 def test_a_members_scale_does_not_change_its_weight():
     rows = random_rows(300, 4)
     torch.testing.assert_close(fused(rows, (16, 32)), fused(rows, (16, 32), gain=1024.0), atol=1e-4, rtol=0)
@@ -63,7 +71,7 @@ def test_with_fewer_rows_than_columns_rounding_does_not_choose_the_embedding():
     torch.testing.assert_close(fused(rows, new=new), fused(rows.flip(0), new=new), atol=1e-3, rtol=0)
 
 
-def test_a_wild_cell_in_a_new_row_moves_it_by_a_bounded_length():
+def test_an_outlier_in_a_new_row_moves_it_by_a_bounded_length():
     assert fused(random_rows(300, 4), new=torch.tensor([[1e4, 0, 0, 0]])).norm() < 40
 
 
