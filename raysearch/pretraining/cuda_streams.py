@@ -6,8 +6,9 @@ work while another captures a graph or changes torch's global settings, and the 
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -24,7 +25,9 @@ def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Run the jobs in turns, and return their results in order."""
     if len(jobs) == 1:
         return [jobs[0]()]
-    return list(_threads().map(_in_turns, jobs))
+    futures = [_threads().submit(copy_context().run, _in_turns, job) for job in jobs]
+    wait(futures)  # also if one raises, so that none is left on the device
+    return [future.result() for future in futures]
 
 
 def read(tensor: Tensor) -> Any:

@@ -32,9 +32,12 @@ class DeviceMatrix:
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     """Without a copy on a CPU, so that all trials of a node read one table in Ray's shared memory."""
+    array = np.ascontiguousarray(array)
+    if array.flags.writeable:  # as in a user's process, whose warning filters threads must not swap
+        return torch.from_numpy(array).to(device)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-        return torch.from_numpy(np.ascontiguousarray(array)).to(device)
+        return torch.from_numpy(array).to(device)
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:

@@ -3,10 +3,12 @@
 import math
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from raysearch.pretraining.networks import Weights
@@ -37,10 +39,9 @@ class FtTransformer:
             f"encoder.{name}": torch.from_numpy(rng.uniform(-bound, bound, (1, size, self.width))).float()
             for name, size in sizes.items()
         }
-        # The authors' modules can draw from the global generator only.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(rng.integers(2**63)))
-            return weights | {_BACKBONE + name: each[None] for name, each in self._new_backbone().state_dict().items()}
+        with _DrawingFrom(torch.Generator().manual_seed(int(rng.integers(2**63)))):
+            backbone = self._new_backbone().float()
+        return weights | {_BACKBONE + name: each[None] for name, each in backbone.state_dict().items()}
 
     def own(self, weights: Weights) -> Weights:
         return {name: tensor for name, tensor in weights.items() if name.startswith("encoder.")}
@@ -96,6 +97,18 @@ class FtTransformer:
         defaults = rtdl.FTTransformer.get_default_kwargs(self.depth)
         del defaults["_is_default"]
         return rtdl.FTTransformerBackbone(**defaults | {"d_block": self.width, "d_out": self.width})
+
+
+class _DrawingFrom(TorchFunctionMode):
+    """Gives `nn.init` a generator. The authors' modules pass none, and the global one belongs to all threads."""
+
+    def __init__(self, generator: torch.Generator) -> None:
+        super().__init__()
+        self._generator = generator
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        return func(*args, **kwargs | {"generator": self._generator} if "generator" in kwargs else kwargs)
 
 
 class _Dropout(nn.Module):

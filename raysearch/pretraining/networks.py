@@ -62,7 +62,7 @@ class Mlp:
                 weights[f"{prefix}.{part}"] = torch.from_numpy(rng.uniform(-bound, bound, (1, n_rows, n_out))).float()
             if self.batch_norm and self._is_activated(layer):
                 for part, start in (("running_mean", 0.0), ("running_var", 1.0), ("scale", 1.0), ("shift", 0.0)):
-                    weights[f"{prefix}.{part}"] = torch.full((1, n_out), start)
+                    weights[f"{prefix}.{part}"] = torch.full((1, n_out), start, dtype=torch.float32)
         return weights
 
     def own(self, weights: Weights) -> Weights:

@@ -14,7 +14,7 @@ class PackAdam:
         self.weights, self._learning_rate = weights, learning_rate
         self._means = {name: torch.zeros_like(tensor) for name, tensor in weights.items() if is_trainable(name)}
         self._squares = {name: torch.zeros_like(tensor) for name, tensor in self._means.items()}
-        self._steps = [torch.zeros((), device=tensor.device) for tensor in self._means.values()]
+        self._steps = [torch.zeros((), dtype=torch.float32, device=tensor.device) for tensor in self._means.values()]
         self._track_gradients()
 
     @property

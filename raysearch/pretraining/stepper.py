@@ -1,6 +1,7 @@
 """A pack's training step: batch, draws, loss, backward and Adam. A CPU calls it, and a GPU replays it as a graph."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Protocol
 
@@ -15,6 +16,7 @@ from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.optimiser import PackAdam
 from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.schedule import Schedule, steps_per_epoch
+from raysearch.pretraining.stopping import raise_if_stopped
 
 Batch = Sequence[Tensor]
 
@@ -94,8 +96,9 @@ class Stepper:
         n_rows, size = len(self._order), self._schedule.batch_size
         self._order.copy_(send(epoch_order(n_rows, self._random_stream, first_step), self._order.device))
         self._step.fill_(first_step)
-        with tensor_cores():
+        with tensor_cores() if self._order.is_cuda else nullcontext():
             for first in range(0, n_steps * size, size):
+                raise_if_stopped()
                 self._run(min(size, n_rows - first))
             if self._schedule.patience is not None:
                 self._run(None)

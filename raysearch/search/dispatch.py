@@ -2,15 +2,18 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.outcomes import Outcome
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import ModelId, Record, Selection
+from raysearch.search.placement import Placement
 from raysearch.search.rules.rule import Rule, ScoreTable, Walk
-from raysearch.search.work import FailedPack, Pack, TrainedPack
+from raysearch.search.work import FailedPack, Pack, TrainedPack, Workload
+from raysearch.tables.matrix import Matrix
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +57,14 @@ class Dispatcher:
         self._walkers = [_Walker(search, search.rule.walk()) for search in searches]
         self._advance(self._walkers)
 
+    @classmethod
+    def resuming(cls, searches: Sequence[Search], folder: RunFolder) -> Self:
+        """Make a dispatcher, and tell the user of the models that the folder already has."""
+        dispatcher = cls(searches, folder)
+        if dispatcher.n_done:
+            logger.info("Continuing: %d models are already in %s.", dispatcher.n_done, folder.path)
+        return dispatcher
+
     @property
     def finished(self) -> bool:
         return not self._waiting
@@ -69,6 +80,17 @@ class Dispatcher:
     def next_pack(self, n_pieces: Callable[[Pack], int]) -> Pack | None:
         """Return the next pack to train, or None while every search waits for packs in flight."""
         return next(iter(self.next_packs(n_pieces, lambda packs, n_queued: False)), None)
+
+    def next_trial(self, placement: Placement, workloads: Mapping[tuple[str, int], Workload]) -> list[Pack]:
+        """Return the packs of the next trial, sized for the placement. None are ready while all searches wait."""
+
+        def sized(pack: Pack) -> tuple[Sequence[Candidate], Matrix]:
+            return pack.candidates, workloads[pack.split].matrix
+
+        return self.next_packs(
+            lambda request: placement.n_pieces(*sized(request)),
+            lambda packs, n_queued: placement.share_a_trial([sized(pack) for pack in packs], n_queued),
+        )
 
     def next_packs(
         self, n_pieces: Callable[[Pack], int], share_a_trial: Callable[[list[Pack], int], bool]
@@ -97,8 +119,18 @@ class Dispatcher:
         """Queue a pack in flight again, for a trial of its own."""
         self._packs.appendleft(pack)
 
+    def complete_trial(self, packs: Sequence[Pack], results: Sequence[TrainedPack | FailedPack]) -> None:
+        """Record a trial's results. A pack that ran out of memory beside others is tried alone before it is halved."""
+        for pack, result in zip(packs, results, strict=True):
+            if len(packs) > 1 and isinstance(result, FailedPack) and result.may_fit_in_halves:
+                self.put_back(pack)
+            else:
+                self.complete(pack, result)
+
     def complete(self, pack: Pack, result: TrainedPack | FailedPack) -> None:
         if isinstance(result, FailedPack):
+            with self._folder.ray_log.open("a", encoding="utf-8") as log:
+                log.write(result.traceback)
             if result.may_fit_in_halves and len(pack.candidates) > 1:
                 self._packs.extendleft(reversed(pack.cut(2)))
                 return

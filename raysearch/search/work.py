@@ -69,6 +69,7 @@ class TrainedPack:
 class FailedPack:
     reason: str
     may_fit_in_halves: bool
+    traceback: str = ""
 
 
 def train_packs(
@@ -82,8 +83,7 @@ def train_packs(
         except Exception as error:
             if spoils_process(error):
                 raise
-            traceback.print_exc()
-            return FailedPack(f"{type(error).__name__}: {error}", is_out_of_memory(error))
+            return FailedPack(f"{type(error).__name__}: {error}", is_out_of_memory(error), traceback.format_exc())
 
     return side_by_side([partial(attempt, *each) for each in zip(packs, workloads, strict=True)])
 

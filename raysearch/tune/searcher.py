@@ -47,7 +47,7 @@ class RuleSearcher(Searcher):
         if self._dispatcher.finished:
             return Searcher.FINISHED
         with _aborting():
-            packs = self._dispatcher.next_packs(self._n_pieces, self._share_a_trial)
+            packs = self._dispatcher.next_trial(self._placement, self._workloads)
             if not packs:
                 return None
             for split in {pack.split for pack in packs} - self._stored.keys():
@@ -69,11 +69,7 @@ class RuleSearcher(Searcher):
                 for pack in packs:
                     self._on_loss(pack, cause_of_loss, started=delivery.was_read)
             else:
-                for pack, result in zip(packs, pickle.loads(delivery.answer), strict=True):
-                    if len(packs) > 1 and isinstance(result, FailedPack) and result.may_fit_in_halves:
-                        self._dispatcher.put_back(pack)
-                    else:
-                        self._dispatcher.complete(pack, result)
+                self._dispatcher.complete_trial(packs, pickle.loads(delivery.answer))
             self._on_pack()
 
     def _on_loss(self, pack: Pack, cause: str, *, started: bool) -> None:
@@ -92,13 +88,6 @@ class RuleSearcher(Searcher):
                 f"a worker cannot start a trial ({cause}). Every node needs the same Python, raysearch and torch; "
                 "once that is put right, the same command continues."
             )
-
-    def _n_pieces(self, request: Pack) -> int:
-        return self._placement.n_pieces(request.candidates, self._workloads[request.split].matrix)
-
-    def _share_a_trial(self, packs: list[Pack], n_queued: int) -> bool:
-        sized = [(pack.candidates, self._workloads[pack.split].matrix) for pack in packs]
-        return self._placement.share_a_trial(sized, n_queued)
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that is never used, and the tables must not go along.

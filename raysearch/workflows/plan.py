@@ -10,6 +10,7 @@ from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
 from raysearch.runs.records import Selection
 from raysearch.search.dispatch import Search
+from raysearch.search.executor import InProcess, run_in_process
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tables.matrix import Matrix
@@ -24,8 +25,13 @@ class Plan:
     manifest: Manifest
     searches: Sequence[Search]
     workloads: Mapping[tuple[str, int], Workload]
-    # For each table, stand-ins for the models of one split: as many as will be trained, and of their shapes.
+    # For each table, stand-ins for one split's models: as many as will be trained, and of the same shapes.
     expected: Mapping[str, Sequence[Candidate]]
+
+    @property
+    def candidates(self) -> Sequence[Candidate]:
+        """The stand-ins of the table that has the most."""
+        return max(self.expected.values(), key=len)
 
     @property
     def n_models(self) -> int:
@@ -34,15 +40,17 @@ class Plan:
 
 @contextmanager
 def run_plan(
-    plan: Plan, folder: RunFolder, compute: Compute, on_progress: Callable[[int], None], *, mlflow: bool
+    plan: Plan, folder: RunFolder, compute: Compute | InProcess, on_progress: Callable[[int], None], *, mlflow: bool
 ) -> Iterator[list[Selection]]:
     """Search, and write the results. The folder stays claimed, and MLflow open, while the caller adds to it."""
     with ExitStack() as stack:
         stack.enter_context(folder.claim(plan.manifest))
         if mlflow:
             stack.enter_context(following(folder))
-        candidates = max(plan.expected.values(), key=len)
-        selections = run_searches(plan.searches, candidates, plan.workloads, folder, compute, on_progress)
+        if isinstance(compute, InProcess):
+            selections = run_in_process(plan.searches, plan.candidates, plan.workloads, folder, compute, on_progress)
+        else:
+            selections = run_searches(plan.searches, plan.candidates, plan.workloads, folder, compute, on_progress)
         folder.finish(selections)
         yield selections
 
