@@ -42,9 +42,10 @@ class Corruption:
         random_stream: DeviceStream,
         own_rows: Tensor | None = None,
         max_mixup_weight: float = 1.0,
+        noise_std: float = NOISE_STD,
     ) -> None:
         self._batch, self._rows, self._random_stream = batch, rows, random_stream
-        self._own_rows, self._max_mixup_weight = own_rows, max_mixup_weight
+        self._own_rows, self._max_mixup_weight, self._noise_std = own_rows, max_mixup_weight, noise_std
 
     def apply(self, augmentation: Augmentation, rate: float) -> Tensor:
         """Return the batch with a share `rate` of each row's columns corrupted."""
@@ -68,7 +69,7 @@ class Corruption:
                 return self._batch.lerp(self._marginal_donors, self._mixup_weight)
             case "GN":
                 noise = self._random_stream.of("noise").normal(*self._batch.shape)
-                return self._batch.addcmul(noise, self._rows.numeric, value=NOISE_STD)
+                return self._batch.addcmul(noise, self._rows.numeric, value=self._noise_std)
             case "DO":
                 return torch.zeros_like(self._batch)
 

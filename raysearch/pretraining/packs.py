@@ -39,9 +39,13 @@ def pretrain(
         raise ValueError("the candidates of a pack must have one shape")
     method = METHODS[candidates[0].method](candidates, rows, RandomStream(seed))
     weights, histories = train(method, method.initial_weights(), method.schedule(max_steps), method.random_stream)
-    least_rank = min(COLLAPSED_RANK, effective_rank(rows.validation[None, :_RANK_ROWS]).item() / 2)
-    outcomes = [_outcome(*each, least_rank) for each in zip(histories, score(method, weights), strict=True)]
-    return method.encoder.own(weights), outcomes
+    return method.encoder.own(weights), outcomes_of(method, weights, histories)
+
+
+def outcomes_of(method: Method[Any], weights: Weights, histories: Sequence[History]) -> list[Outcome]:
+    """Score a trained pack, and tell which of its models are usable."""
+    least_rank = min(COLLAPSED_RANK, effective_rank(method.rows.validation[None, :_RANK_ROWS]).item() / 2)
+    return [_outcome(*each, least_rank) for each in zip(histories, score(method, weights), strict=True)]
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from raysearch.pretraining.augmentations import AUGMENTATIONS, Augmentation, Corruption, masked_count
+from raysearch.pretraining.augmentations import AUGMENTATIONS, NOISE_STD, Augmentation, Corruption, masked_count
 from raysearch.pretraining.candidates import Candidate, Count, Positive
 from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.info_nce import info_nce
@@ -43,6 +43,7 @@ class ContrastiveCandidate(Candidate):
     # In training, a positive is made from one of the row's nearest rows instead of from the row itself.
     neighbours: Annotated[int, Field(ge=0, le=1000, strict=True)] = 0
     max_mixup_weight: Rate = 1.0
+    noise_std: Positive = NOISE_STD
     negatives: Literal["both_views", "other_view"] = "both_views"
     max_epochs: Count = 1000
     patience: Count = 5
@@ -102,7 +103,10 @@ class Contrastive(Method[ContrastiveCandidate]):
 
     def positives(self, batch: Tensor, random_stream: DeviceStream, own_rows: Tensor | None = None) -> Tensor:
         """Return one step's corrupted copies of (rows, inputs), as (models, rows, inputs)."""
-        corruption = Corruption(batch, self.rows, random_stream, own_rows, self.settings.max_mixup_weight)
+        settings = self.settings
+        corruption = Corruption(
+            batch, self.rows, random_stream, own_rows, settings.max_mixup_weight, settings.noise_std
+        )
         # Few distinct masks and corruptions serve many models, in a number of kernels that does not grow with them.
         corrupted = torch.stack([corruption.of_every_cell(name) for name in self._augmentations.distinct])
         masks = corruption.masks(self._masked_counts).index_select(0, self._rates.chosen(random_stream.of("rate")))

@@ -1,0 +1,1 @@
+"""Which reading of the augmentation paper best reproduces its label-free results."""
