@@ -23,6 +23,14 @@ def cluster_mode_off() -> Iterator[None]:
         ray_constants.ENABLE_RAY_CLUSTER = before
 
 
+def stop_autoscaler() -> None:
+    """End the autoscaler of a Ray that this process started. It has nothing to launch, and is slow to stop."""
+    from ray._private import worker
+
+    if worker._global_node:
+        worker._global_node.kill_monitor(check_alive=False)
+
+
 def token_loader() -> Any:
     """Return the object in which this process caches Ray's authentication token."""
     from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader

@@ -7,6 +7,7 @@ import typer
 
 from raysearch.cli import demo, evaluate, prediction, report, select, studies, tables
 from raysearch.errors import RaysearchError
+from raysearch.garbage import collect_rarely
 
 app = typer.Typer(
     help="Find a self-supervised encoder for a table without labels, and predict from a few.",
@@ -39,6 +40,7 @@ def _start() -> None:
 
 
 def main() -> None:
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # On Windows, redirected output cannot hold every column's name.
     try:

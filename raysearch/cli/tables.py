@@ -1,6 +1,5 @@
 """The commands that need no search, and the options that say how a table is read."""
 
-import gc
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -93,12 +92,8 @@ def embed(
     reading: ReadingOptions = INFERRED,
 ) -> None:
     """Write an embedding for each row of a table: its id columns, then z0, z1, ..."""
-    # The collector would search torch's objects again and again, on import and at exit, and find nothing to free.
-    gc.disable()
     from raysearch.workflows.embed import embed as embed_table
 
-    gc.freeze()
-    gc.enable()
     reading = files.reading_after_select(run, table, reading)
     rows = embed_table(run, table, output, decimal=decimal, reading=reading, force=force)
     typer.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")

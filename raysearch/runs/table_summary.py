@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
@@ -78,13 +79,14 @@ def summarise_table(
 
 
 def _components(encoder: SavedEncoder, inputs: NDArray[np.float32]) -> list[Component]:
-    from sklearn.decomposition import PCA
-
     embedding = encoder.embed(inputs).astype(np.float64)
     if encoder.width < 2 or not np.isfinite(embedding).all() or not np.ptp(embedding, axis=0).any():
         return []
-    pca = PCA(2, svd_solver="randomized", random_state=0)
-    coordinates = pca.fit_transform(embedding)
+    rows = torch.from_numpy(embedding - embedding.mean(axis=0))
+    variances, axes = (each.flip(-1) for each in torch.linalg.eigh(rows.T @ rows))
+    # A component's sign is arbitrary, so its largest weight is made positive.
+    axes = axes[:, :2] * axes[:, :2].gather(0, axes[:, :2].abs().argmax(0, keepdim=True)).sign()
+    coordinates, variance_shares = (rows @ axes).numpy(), (variances[:2].clamp_min(0) / variances.sum()).tolist()
     # In units of the first component's spread, so that a few decimals do for an embedding of any scale.
     coordinates /= coordinates[:, 0].std()
     centred = inputs - inputs.mean(axis=0)
@@ -93,5 +95,5 @@ def _components(encoder: SavedEncoder, inputs: NDArray[np.float32]) -> list[Comp
     names, source = encoder.preprocessor.columns, encoder.preprocessor.source
     return [
         Component(along.round(4).tolist(), float(share), names[source[by_input.argmax()]], float(by_input.max()))
-        for along, share, by_input in zip(coordinates.T, pca.explained_variance_ratio_, correlations, strict=True)
+        for along, share, by_input in zip(coordinates.T, variance_shares, correlations, strict=True)
     ]

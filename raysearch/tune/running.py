@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -15,7 +17,9 @@ from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.candidates import Candidate
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Selection
+from raysearch.search import devices
 from raysearch.search.dispatch import Dispatcher, Search
+from raysearch.search.placement import place
 from raysearch.search.work import Workload
 from raysearch.tune.session import output_to, ray_session
 
@@ -50,21 +54,28 @@ def run_searches(
     if dispatcher.finished:
         return dispatcher.selections
 
-    with output_to(folder.ray_log), ray_session(compute.address):
+    with output_to(folder.ray_log), ray_session(compute.address) as embedded:
         # Only now: the session sets variables that Ray reads on import.
         import ray
 
-        from raysearch.search.placement import place
-        from raysearch.tune.capacity import gpus_needed, possible_nodes
+        from raysearch.tune import scaling
+        from raysearch.tune.capacity import alive_nodes, gpus_needed, possible_nodes
         from raysearch.tune.causes import cause_in
-        from raysearch.tune.scaling import card_memory
-        from raysearch.tune.tuning import tune_until_finished
 
         try:
-            nodes = possible_nodes(wait_for_gpus=compute.gpus_per_trial != 0)
+            # An embedded Ray has this machine alone, so no worker has to start to describe its nodes or its card.
+            nodes = alive_nodes() if embedded else possible_nodes(wait_for_gpus=compute.gpus_per_trial != 0)
             matrices = [workload.matrix for workload in workloads.values()]
             n_gpus = gpus_needed(nodes, len(candidates) * len(matrices), compute.gpus_per_trial)
-            placement = place(candidates, matrices, nodes, lambda: card_memory(n_gpus), compute.gpus_per_trial)
+            card_memory = devices.card_memory if embedded else partial(scaling.card_memory, n_gpus)
+            placement = place(candidates, matrices, nodes, card_memory, compute.gpus_per_trial)
+            if embedded and not placement.gpus:
+                # Trials take over the idle workers, which import torch while this process imports and starts Tune.
+                for _ in range(min(placement.slots, len(candidates))):
+                    ray.remote(_import_trial).remote()
+
+            from raysearch.tune.tuning import tune_until_finished
+
             logger.info("Training with %s.", placement.description)
             on_progress(dispatcher.n_done)
             tune_until_finished(dispatcher, workloads, placement, lambda: on_progress(dispatcher.n_done))
@@ -76,6 +87,10 @@ def run_searches(
                 "Finished models are kept, and the same command continues."
             ) from error
     return dispatcher.selections
+
+
+def _import_trial() -> None:
+    import_module("raysearch.tune.trial")
 
 
 def count_devices(compute: Compute) -> tuple[int, int]:

@@ -10,12 +10,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 from raysearch.errors import RaysearchError
-from raysearch.ray_internals import cluster_mode_off, token_loader
+from raysearch.ray_internals import cluster_mode_off, stop_autoscaler, token_loader
 from raysearch.tune.environment import environment
 
 _ALWAYS = {
@@ -25,24 +25,27 @@ _ALWAYS = {
 }
 # Without it Ray listens on the machine's outside address, which it finds by dialling a public DNS server.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_NO_ORPHANS = {"RAY_preload_python_modules": "raysearch.tune.orphans"}
+_WORKER_SETUP = {"RAY_preload_python_modules": "raysearch.tune.worker_setup"}
 
 
 @contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
-    """With no address, start Ray here. A Ray that this process already uses is used, and left running."""
+def ray_session(address: str | None) -> Iterator[bool]:
+    """Connect to Ray, or with no address start it here, and yield whether it was started here.
+
+    A Ray that this process already uses is used, and left running.
+    """
     with _process_restored(), ExitStack() as stack:
-        if "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
+        if is_new := "ray" not in sys.modules or not sys.modules["ray"].is_initialized():
             stack.enter_context(environment(_ALWAYS))
             stack.enter_context(_embedded() if address is None else _connected(address))
-        yield
+        yield is_new and address is None
 
 
 @contextmanager
 def _process_restored() -> Iterator[None]:
     """Undo what Ray and the libraries that it imports do to this process, which may be a user's program."""
     variables, draws, on_error = dict(os.environ), random.getstate(), sys.excepthook
-    handlers = {number: signal.getsignal(number) for number in signal.Signals}
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
     try:
         yield
     finally:
@@ -67,7 +70,8 @@ def on_loopback() -> Iterator[dict[str, str]]:
         # Ray asks cloud metadata addresses where it runs, unless this file is in its home.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         with cluster_mode_off():
-            yield _ALWAYS | {"HOME": home, "PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": token}
+            homes = {"HOME": home, "USERPROFILE": home}  # the second is Windows'
+            yield _ALWAYS | homes | {"PYTHONUSERBASE": site.getuserbase(), "RAY_AUTH_TOKEN": token}
 
 
 @contextmanager
@@ -83,13 +87,14 @@ def _embedded() -> Iterator[None]:
         # Workers load raysearch before Ray hands them this process's path, and must not find another copy.
         settings["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         try:
-            with environment(settings | _NO_ORPHANS):
+            with environment(settings | _WORKER_SETUP):
                 ray.init(address="local", include_dashboard=False, logging_level=logging.WARNING, **devices)
         except Exception as error:
             raise RaysearchError(
                 f"Ray cannot start on this machine: {str(error).strip().rstrip('.')}. It keeps its files in the "
                 "temporary folder; RAY_TMPDIR names another, which needs free space and a short path."
             ) from error
+        stop_autoscaler()
         yield
 
 
@@ -134,7 +139,13 @@ def output_to(log: Path) -> Iterator[None]:
             stream.flush()
             os.dup2(file.fileno(), descriptor)
     try:
-        yield
+        with ExitStack() as stack:
+            if sys.platform == "win32":
+                # Its console streams fail once their descriptors point at a file.
+                text = stack.enter_context(log.open("a", encoding="utf-8"))
+                stack.enter_context(redirect_stdout(text))
+                stack.enter_context(redirect_stderr(text))
+            yield
     finally:
         for descriptor, stream in streams.items():
             with suppress(OSError):  # the log's disk may be full

@@ -104,7 +104,7 @@ class _Watch(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self._running.discard(trial.trial_id)
-        self._searcher.settle(trial.trial_id, cause_in(Path(trial.error_file).read_text()))
+        self._searcher.settle(trial.trial_id, cause_in(Path(trial.error_file).read_text("utf-8", errors="replace")))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         try:

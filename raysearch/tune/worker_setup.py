@@ -1,0 +1,21 @@
+"""Imported by each worker of an embedded Ray as it starts.
+
+The worker then ends when the Ray that started it is killed. Ray's own check takes a parent that nobody has reaped for
+a living one, as happens in a container without an init.
+"""
+
+import os
+import threading
+import time
+
+from raysearch.garbage import collect_rarely
+
+
+def _exit_without(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+collect_rarely()
+threading.Thread(target=_exit_without, args=(os.getppid(),), name="orphans", daemon=True).start()
