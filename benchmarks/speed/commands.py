@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -38,7 +39,9 @@ def embed(setting: Setting) -> None:
 
     with _project(n_rows, setting) as folder:
         contenders = {f"forward pass, {size} rows at a time": partial(forward, size) for size in (512, 4096)}
-        contenders["embed"] = partial(embed_table, folder / "run", folder / "table.parquet", folder / "z.parquet")
+        # A new file each time, or the system's freeing of the last one would be timed too.
+        outputs = (folder / f"z{number}.parquet" for number in count())
+        contenders["embed"] = lambda: embed_table(folder / "run", folder / "table.parquet", next(outputs))
         rate = rates(contenders, "Rows", setting, turns=3)
     against_target("embed", f"{rate.pop('embed') / max(rate.values()):.0%} of the forward pass's rate", "70%")
 

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raysearch.encoder.rank_scaling import RankScaler
+from raysearch.pretraining.products import product
 from raysearch.pretraining.random_streams import RandomStream
 
 # Maps rank-scaled (rows, inputs) to (rows, width).
@@ -58,7 +59,8 @@ class Fusion:
     def __call__(self, members: Sequence[Member], rows: Tensor) -> Tensor:
         """Map preprocessed (rows, inputs) to the (rows, width) embedding."""
         parts = _parts(rows, *_ecdf_and_outputs(self.rank_scaler, members, rows), self.centres)
-        return torch.cat(parts, dim=1).sub_(self.mean) @ self.projection
+        centred = torch.cat(parts, dim=1).sub_(self.mean)
+        return product(centred[None], self.projection[None])[0]
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in (vars(self.rank_scaler) | vars(self)).items() if name != "rank_scaler"}

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.torch
@@ -67,16 +67,20 @@ class SavedEncoder:
         return self.fusion.width if self.fusion else self.models[0].candidate.width
 
     @torch.inference_mode()
-    def embed(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Map preprocessed (rows, inputs) to (rows, width). A row's result does not depend on the other rows."""
+    @torch.autocast("cpu", enabled=False)
+    def embed(self, matrix: NDArray[np.float32], order: Literal["C", "F"] = "C") -> NDArray[np.float32]:
+        """Map preprocessed (rows, inputs) to (rows, width). A row's result does not depend on the other rows.
+
+        With `order` "F" each column is contiguous, as a columnar file wants it.
+        """
         members = [model.as_function(self.preprocessor.source) for model in self.models]
-        embedding = np.empty((len(matrix), self.width), np.float32)
-        block = torch.zeros(_BLOCK_ROWS, matrix.shape[1], dtype=torch.float32)
+        embedding = np.empty((len(matrix), self.width), np.float32, order)
+        block = torch.zeros(_BLOCK_ROWS, matrix.shape[1], dtype=torch.float32, device="cpu")
         for first in range(0, len(matrix), _BLOCK_ROWS):
             rows = matrix[first : first + _BLOCK_ROWS]
             block.numpy()[: len(rows)] = rows
             embedded = self.fusion(members, block) if self.fusion else members[0](block)
-            embedding[first : first + _BLOCK_ROWS] = embedded[: len(rows)].numpy()
+            torch.from_numpy(embedding[first : first + _BLOCK_ROWS]).copy_(embedded[: len(rows)])
         return embedding
 
     def save(self, run: Path) -> None:

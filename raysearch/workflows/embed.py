@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from raysearch.encoder.embedding import output_names
 from raysearch.encoder.saved import SavedEncoder
@@ -16,8 +14,6 @@ from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.files.writing import write_batches
 from raysearch.tables.names import listed
 from raysearch.tables.streaming import Steps, stream_table
-
-_CACHED_ROWS = 512
 
 
 def embed(
@@ -50,12 +46,4 @@ def _embedded(encoder: SavedEncoder, steps: Steps) -> Iterator[pa.Table]:
     fields = [pa.field(output, pa.float32(), nullable=False) for output in outputs]
     for carried, matrix in steps:
         schema = pa.schema([*zip(ids, carried.schema.types, strict=True), *fields])
-        yield pa.table([*carried.columns, *_by_column(encoder, matrix)], schema=schema)
-
-
-def _by_column(encoder: SavedEncoder, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The embedding as (width, rows). Each few rows are transposed while the processor's cache still has them."""
-    columns = np.empty((encoder.width, len(matrix)), np.float32)
-    for first in range(0, len(matrix), _CACHED_ROWS):
-        columns[:, first : first + _CACHED_ROWS] = encoder.embed(matrix[first : first + _CACHED_ROWS]).T
-    return columns
+        yield pa.table([*carried.columns, *encoder.embed(matrix, "F").T], schema=schema)

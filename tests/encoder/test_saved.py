@@ -8,6 +8,7 @@ from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.pretraining.networks import take_models
 from raysearch.pretraining.packs import pretrain
+from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.scores import effective_rank
 from raysearch.tables.columns import plan_as_stored
 from raysearch.tables.preprocessing import Preprocessor
@@ -66,3 +67,15 @@ def test_damage_and_newer_formats_are_named(saved, tmp_path):
         SavedEncoder.load(tmp_path)
     with pytest.raises(InputError, match="holds no encoder"):
         SavedEncoder.load(tmp_path / "elsewhere")
+
+
+def test_at_full_width_a_row_embeds_alike_in_any_place_layout_and_autocast():
+    frame, candidate = tumours(560).drop(columns="target"), PACKS["control"][0].replace(width=256, depth=4)
+    preprocessor = Preprocessor.fit(frame, plan_as_stored(frame))
+    matrix = preprocessor.transform(frame)
+    weights = candidate.mlp(matrix.shape[1]).initial_weights(RandomStream(0))
+    encoder = SavedEncoder.of_model(preprocessor, candidate, weights)
+    whole = encoder.embed(matrix)
+    with torch.autocast("cpu", torch.bfloat16):
+        for first in (1, 53, 511, 559):
+            np.testing.assert_array_equal(encoder.embed(matrix[first:], "F"), whole[first:])
