@@ -1,4 +1,4 @@
-"""`select`."""
+"""The `select` command: its options, and the summary that it prints."""
 
 import shlex
 import time
@@ -21,14 +21,28 @@ def select(
     context: typer.Context,
     table: tables.Table,
     output: training.Output = Path("runs/select"),
-    searcher: Annotated[str, typer.Option(metavar="NAME", help="fusion, balance, exhaustive or optuna.")] = "fusion",
-    space: Annotated[
+    searcher: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|FILE", help="A bundled space or a YAML file. Unset: default for fusion, else paper."
+            metavar="NAME", help="The rule that picks: uniformity (the default), balance, exhaustive or optuna."
         ),
     ] = None,
-    keep: Annotated[int | None, typer.Option(min=1, metavar="N", help="Fuse at most N encoders. Unset: 4.")] = None,
+    space: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="A bundled space, such as paper, or a YAML file. Unset: default."),
+    ] = None,
+    keep: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Fuse up to N encoders. Unset: 4 for uniformity, else the searcher's pick."
+        ),
+    ] = None,
+    no_fuse: Annotated[
+        bool,
+        typer.Option(
+            "--no-fuse", help="One network's own output, as in the paper. The defaults become balance and paper."
+        ),
+    ] = False,
     budget: Annotated[
         str | None, typer.Option(metavar="TIME", help="Train for as long as fits in a time such as 90s or 10m.")
     ] = None,
@@ -52,10 +66,12 @@ def select(
     compute = training.run_here_or_exit(context, "table")
 
     from raysearch.search.budget import Budget
+    from raysearch.search.spaces import load_space
     from raysearch.tables.files.reading import read_table
-    from raysearch.workflows.select_plan import plan_select, space_named
+    from raysearch.workflows.select_plan import plan_select
 
-    candidates, allowed = space_named(space, searcher), None if budget is None else Budget.parse(budget, started)
+    candidates = load_space(space) if space else None
+    allowed = None if budget is None else Budget.parse(budget, started)
     choices = tables.column_choices(ids, ignore, categorical, numeric, use, decimal)
     plan = plan_select(
         read_table(table, reading),
@@ -64,6 +80,7 @@ def select(
         candidates,
         searcher=searcher,
         keep=keep,
+        fuse=not no_fuse,
         budget=allowed,
         seed=seed,
         max_steps=max_steps,

@@ -55,9 +55,10 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    searcher : the rule that walks through the space.
-    space : a bundled search space's name, or a YAML file. By default, the searcher's own.
+    searcher : the rule that picks: "uniformity" (the default), "balance", "exhaustive" or "optuna".
+    space : a bundled search space's name, or a YAML file. By default, "default".
     keep : the most encoders to fuse.
+    fuse : False gives one network's own output, as in the paper; the defaults become "balance" and "paper".
     budget : a time such as "10m", to train for as long as fits in it.
     max_steps : caps each model's training.
     seed : fixes the split and every random draw.
@@ -81,9 +82,10 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        searcher: str = "fusion",
+        searcher: str | None = None,
         space: PathLike | None = None,
         keep: int | None = None,
+        fuse: bool = True,
         budget: str | None = None,
         max_steps: int | None = None,
         seed: int = 0,
@@ -101,6 +103,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         self.searcher = searcher
         self.space = space
         self.keep = keep
+        self.fuse = fuse
         self.budget = budget
         self.max_steps = max_steps
         self.seed = seed
@@ -120,16 +123,17 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         started = time.monotonic()
         # Only here, so that a loaded encoder needs neither Ray nor MLflow.
         from raysearch.search.budget import Budget
+        from raysearch.search.spaces import load_space
         from raysearch.tune.running import Compute
         from raysearch.workflows.select import select
-        from raysearch.workflows.select_plan import plan_select, space_named
+        from raysearch.workflows.select_plan import plan_select
 
         seed = _whole("seed", self.seed, 0)
         max_steps = None if self.max_steps is None else _whole("max_steps", self.max_steps, 1)
         keep = None if self.keep is None else _whole("keep", self.keep, 1)
         budget = None if self.budget is None else Budget.parse(str(self.budget), started)
         space_option = None if self.space is None else os.fspath(self.space)
-        space = space_named(space_option, self.searcher)
+        space = load_space(space_option) if space_option else None
         compute = Compute(gpus_per_trial=self.gpus_per_trial)
         frame, choices = self._frame(X, min_rows=2), self._choices()
         plan = plan_select(
@@ -139,6 +143,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
             space,
             searcher=self.searcher,
             keep=keep,
+            fuse=bool(self.fuse),
             budget=budget,
             seed=seed,
             max_steps=max_steps,

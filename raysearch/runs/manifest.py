@@ -27,8 +27,10 @@ class Manifest(BaseModel):
         """Why `wanted` cannot continue this run, if it cannot."""
         if wanted.command != self.command:
             return f"it was made by `{self.command}`"
-        for name in sorted(self.settings.keys() | wanted.settings.keys()):
+        for name in wanted.settings | self.settings:
             held, asked = self.settings.get(name), wanted.settings.get(name)
+            if (held is True and asked is None) or (held is None and asked is True):
+                return f"it was made {'with' if held else 'without'} {name}"
             if held != asked:
                 return f"its {name} is {_shown(held)}, not {_shown(asked)}"
         for name, fingerprint in self.tables.items():

@@ -5,12 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import torch
-
-from raysearch.encoder.fusion import Fusion
 from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.errors import InputError, RaysearchError
-from raysearch.pretraining.random_streams import RandomStream
 from raysearch.reporting.report import write_report
 from raysearch.runs.fingerprints import save_fingerprints
 from raysearch.runs.folder import RunFolder
@@ -24,9 +20,15 @@ logger = logging.getLogger(__name__)
 
 
 def select(
-    plan: SelectPlan, folder: RunFolder, compute: Compute, on_progress: Callable[[int], None], *, mlflow: bool = True
+    plan: SelectPlan,
+    folder: RunFolder,
+    compute: Compute,
+    on_progress: Callable[[int], None],
+    *,
+    mlflow: bool = True,
+    report: bool = True,
 ) -> tuple[Selection, list[Record]]:
-    """Return how the search ended, and the picked models."""
+    """Run the search, save the encoder and the report, and return the selection and the picked models."""
     if plan.within_budget:
         rule = plan.within_budget(folder.path / "budget.json")
         plan = replace(plan, searches=[replace(plan.searches[0], rule=rule)])
@@ -34,28 +36,24 @@ def select(
         records = {model.key: record for model, record in folder.journal.latest().items()}
         unusable = [records[key] for key in selection.tried if records[key].outcome.status != "ok"]
         if not selection.picks:
-            write_report(folder)
+            if report:
+                write_report(folder)
             raise RaysearchError(f"no model can be picked: {_tally(unusable)}. {_remedies(unusable, folder)}")
         if unusable:
-            logger.warning("Not considered: %s. %s", _tally(unusable), _remedies(unusable, folder))
+            logger.warning("Some models cannot be picked: %s. %s", _tally(unusable), _remedies(unusable, folder))
         models = [SavedModel.load(pick, folder.weights_path(pick.key)) for pick in selection.picks]
         encoder = _unchanged_encoder(plan, selection, folder) or encoder_from(plan, models)
         if encoder.options is not None:  # one of format 1 stays as it is
             replace(encoder, options=plan.options).save(folder.path)
         describe_table(plan, encoder, folder)
-        write_report(folder)
+        if report:
+            write_report(folder)
     return selection, [records[pick.key] for pick in selection.picks]
 
 
 def encoder_from(plan: SelectPlan, models: Sequence[SavedModel]) -> SavedEncoder:
-    if plan.rank_scaler is None:
-        return SavedEncoder(plan.preprocessor, tuple(models), options=plan.options)
-    members = [model.as_function(plan.preprocessor.source) for model in models]
-    with torch.no_grad():
-        fusion = Fusion.fit(
-            plan.rank_scaler, members, torch.from_numpy(plan.sample), RandomStream(plan.searches[0].seeds[0])
-        )
-    return SavedEncoder(plan.preprocessor, tuple(models), fusion, plan.options)
+    """Build the encoder from trained models, with the plan's options."""
+    return plan.table.encoder(models, plan.options)
 
 
 def _unchanged_encoder(plan: SelectPlan, selection: Selection, folder: RunFolder) -> SavedEncoder | None:
@@ -69,10 +67,10 @@ def _unchanged_encoder(plan: SelectPlan, selection: Selection, folder: RunFolder
 
 
 def describe_table(plan: SelectPlan, encoder: SavedEncoder, folder: RunFolder) -> None:
-    """Keep what the report and `evaluate` need to know of the table."""
+    """Save the table's summary for the report, and its rows' hashes for `evaluate`."""
     n_training, n_validation = len(plan.matrix.train), len(plan.matrix.validation)
     summarise_table(plan.columns.columns, encoder, plan.sample, n_training, n_validation).save(folder.path)
-    save_fingerprints(folder.path, plan.fingerprints)
+    save_fingerprints(folder.path, plan.table.fingerprints)
 
 
 def _tally(records: list[Record]) -> str:

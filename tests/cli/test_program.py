@@ -29,12 +29,12 @@ def test_select_then_embed_then_mlflow(tmp_path):
     (tmp_path / "space.yaml").write_text(SPACE)
 
     done = raysearch(
-        tmp_path, "select table.csv --id patient --ignore outcome -o run --space space.yaml --searcher balance --local"
+        tmp_path, "select table.csv --id patient --ignore outcome -o run --space space.yaml --no-fuse --local"
     )
     assert (done.returncode, done.stderr) == (0, "")
     results = pd.read_parquet(tmp_path / "run/results.parquet")
     (pick,) = results.query("corruption_rate == '0.2|0.6'")["label"]
-    assert done.stdout.startswith("Running on this machine")
+    assert done.stdout.splitlines()[1].startswith("Running on this machine")
     assert all(part in done.stdout for part in ("7 of 7 models done", f"  {pick}, width 32", "leads uniformity"))
     assert len(done.stdout.splitlines()) < 25 and (tmp_path / "run/ray.log").exists()
     assert results["steps"].nunique() > 1

@@ -16,4 +16,4 @@ def encoder(space, monkeypatch):
     """Unfitted, and trained without Ray."""
     train_in_process(monkeypatch)
     skip_reports(monkeypatch)
-    return TabularEncoder(space=space, searcher="exhaustive", max_steps=3)
+    return TabularEncoder(space=space, searcher="exhaustive", fuse=False, max_steps=3)

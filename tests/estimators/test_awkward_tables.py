@@ -94,7 +94,7 @@ def tables(draw):
 )
 @given(frame=tables())
 def test_any_table_embeds_alike_from_memory_from_a_saved_encoder_and_from_files(encoder, tmp_path, frame):
-    expected = encoder.set_params(searcher="fusion").fit(frame).save(tmp_path).transform(frame)
+    expected = encoder.set_params(searcher="fusion", fuse=True).fit(frame).save(tmp_path).transform(frame)
     assert np.isfinite(expected).all()
     np.testing.assert_array_equal(TabularEncoder.load(tmp_path).transform(frame.iloc[::-7, ::-1]), expected[::-7])
     frame.to_csv(tmp_path / "table.csv", index=False)

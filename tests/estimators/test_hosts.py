@@ -36,7 +36,7 @@ torch.set_num_threads(3)
 table = np.random.default_rng(0).normal(size=(50, 3))
 before = state()
 """
-FIT = "TabularEncoder(space={space!r}, searcher='exhaustive', max_steps=3).fit_transform(table).shape"
+FIT = "TabularEncoder(space={space!r}, searcher='exhaustive', fuse=False, max_steps=3).fit_transform(table).shape"
 AFTER = """
 after = state()
 [name for name in before | after if before.get(name) != after.get(name)], sys.modules["ray"].is_initialized()

@@ -13,13 +13,14 @@ from raysearch.errors import InputError
 from raysearch.reporting.report import write_report
 from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
+from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.files.reading import read_table
 from raysearch.tune.running import Compute
 from raysearch.workflows.embed import embed
 from raysearch.workflows.evaluate import evaluate
 from raysearch.workflows.select import select
-from raysearch.workflows.select_plan import plan_select, space_named
+from raysearch.workflows.select_plan import plan_select
 from tests.in_process import skip_reports, train_in_process
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*3 cells in .falls.")
@@ -77,7 +78,7 @@ def without_ray(monkeypatch):
 
 
 def select_again(run, table, **options):
-    space = space_named(str(HERE / "space.yaml"), "fusion")
+    space = load_space(str(HERE / "space.yaml"))
     plan = plan_select(table, "visits.csv", ColumnChoices(**OPTIONS | options), space, max_steps=3, run=run)
     select(plan, RunFolder(run), Compute(), lambda done: None, mlflow=False)
 

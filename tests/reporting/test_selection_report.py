@@ -77,7 +77,8 @@ def test_one_model_in_a_folder_without_a_portrait(tmp_path):
     text = text_of(folder)
     assert headline(folder) == ["The balance searcher tried 1 model, without labels, and picked MR 0.2."]
     assert all(
-        part in text for part in ("No other usable model", "has no table.json", "--searcher fusion --keep 4 --seed 0")
+        part in text
+        for part in ("No other usable model", "has no table.json", "--searcher uniformity --keep 4 --seed 0")
     )
     (tmp_path / "table.json").write_text("{")
     with pytest.raises(InputError, match=r"table\.json is damaged"):

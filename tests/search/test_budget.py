@@ -16,7 +16,9 @@ class Machine:
     def __init__(self, step=0.01, overhead=0.5, start=10.0):
         self.step, self.overhead, self.now, self.asked = step, overhead, start, []
 
-    def run(self, record, seconds, *, searcher="fusion", max_steps=10**9, stop_after=None, usable=lambda steps: True):
+    def run(
+        self, record, seconds, *, searcher="uniformity", max_steps=10**9, stop_after=None, usable=lambda steps: True
+    ):
         space = load_space("default")
         time = Budget(seconds, 0.0, lambda: self.now)
         walk = WithinBudget(

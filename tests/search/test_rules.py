@@ -4,7 +4,7 @@ import pytest
 
 from raysearch.errors import InputError
 from raysearch.pretraining.outcomes import Scores
-from raysearch.search.rules import FUSING, RULES, Balance, BestFew, Exhaustive, Optuna
+from raysearch.search.rules import RULES, Balance, BestFew, Exhaustive, Optuna
 from raysearch.search.rules.rule import replay
 from raysearch.search.spaces import Space, load_space
 
@@ -129,11 +129,11 @@ def test_every_rule_is_repeatable_keeps_its_budget_and_never_picks_an_unusable_m
     assert run(rule, score) == run(rule, score)
     assert len(run(rule, score)[1]) <= rule.n_candidates
     picks = replay(rule, score).candidates
-    assert (len(picks) == 1 or (picks and name in FUSING)) and all(score(picked) != [None] for picked in picks)
+    assert len(picks) == 1 and all(score(picked) != [None] for picked in picks)
     assert replay(rule, lambda candidate: [None]).candidates == ()
 
 
-def test_the_fusion_searcher_keeps_the_most_uniform_and_no_more_than_are_usable():
+def test_the_uniformity_searcher_keeps_the_most_uniform_and_no_more_than_are_usable():
     lopsided, even, unusable, worst, best = STAB.candidates[:5]
     table = {
         lopsided: scores(9, 0, 2),

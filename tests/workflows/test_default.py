@@ -87,7 +87,7 @@ def test_a_budget_picks_from_its_last_round_and_resumes_to_the_same_encoder(tmp_
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"keep": 33}, "from 1 to 32"), ({"keep": 2, "searcher": "balance"}, "takes no --keep")]
+    ("options", "message"), [({"keep": 33}, "from 1 to 32"), ({"keep": 2, "fuse": False}, "cannot keep 2")]
 )
 def test_a_keep_that_cannot_be_met_is_refused(options, message):
     with pytest.raises(InputError, match=message):

@@ -45,7 +45,7 @@ def test_changing_an_ignored_column_changes_nothing(ray_here, tmp_path):
 
 def test_the_saved_encoder_is_the_picked_model(ray_here, tmp_path):
     frame = tumours()
-    selection, (model,) = run(frame, tmp_path, load_space("stab").replace(width=32), seed=5)
+    selection, (model,) = run(frame, tmp_path, load_space("stab").replace(width=32), seed=5, fuse=False)
     encoder = SavedEncoder.load(tmp_path)
     embedding = encoder.embed(encoder.preprocessor.transform(frame.iloc[split_rows(len(frame), 5).validation]))
     assert [each.candidate for each in encoder.models] == [*selection.picks] == [model.candidate]

@@ -35,10 +35,10 @@ def test_a_rerun_with_the_same_inputs_from_other_columns_is_refused(changed, tmp
 
 
 def test_only_tables_that_one_hot_codes_blow_up_train_on_fewer_rows(monkeypatch, caplog):
-    monkeypatch.setattr("raysearch.workflows.select_table.MAX_VALUES", 10_000)
+    monkeypatch.setattr("raysearch.search.prepared_table.MAX_VALUES", 10_000)
     wide = pd.DataFrame(RNG.choice([f"c{number}" for number in range(20)], (1_000, 2)))
     with caplog.at_level("INFO", "raysearch"):
         plan = plan_select(wide, "wide", ColumnChoices())
     assert (plan.matrix.train.shape, plan.matrix.validation.shape) == ((225, 40), (25, 40))
-    assert len(plan.fingerprints) == 1_000 and "a random 225 of the 1,000 rows" in caplog.text
+    assert len(plan.table.fingerprints) == 1_000 and "a random 225 of the 1,000 rows" in caplog.text
     assert len(plan_select(pd.DataFrame(RNG.normal(size=(1_000, 40))), "numbers", ColumnChoices()).matrix.train) == 900

@@ -24,7 +24,7 @@ def model_listing(models: Sequence[ModelRow], *, numbered: bool = False, folded_
         ]
         for position, (model, own) in enumerate(zip(models, scores, strict=True), 1)
     ]
-    header = ["ModelRow", "Steps", *(name.replace("_", " ").capitalize() for name in names)]
+    header = ["Model", "Steps", *(name.replace("_", " ").capitalize() for name in names)]
     return Listing(header, rows, folded_under=folded_under)
 
 
@@ -37,7 +37,7 @@ def unusable_listing(models: Sequence[ModelRow]) -> Listing:
     rows: list[list[str | Marked]] = [
         [model.name, Marked(model.outcome.status, "bad"), model.outcome.reason] for model in models
     ]
-    return Listing(["ModelRow", "Status", "Why"], rows, n_text=3, folded_under=_folded(len(rows), "unusable model"))
+    return Listing(["Model", "Status", "Why"], rows, n_text=3, folded_under=_folded(len(rows), "unusable model"))
 
 
 def column_listing(columns: Sequence[ColumnReading]) -> Listing:
@@ -74,10 +74,11 @@ def run_facts(search: FinishedSearch) -> Listing:
     manifest, records = search.manifest, [model.record for model in search.models]
     command = manifest.details.get("command_line")
     settings = {"--space": manifest.details.get("space"), **manifest.settings}
+    options = [name if value is True else f"{name} {value}" for name, value in settings.items() if value is not None]
     devices = ", ".join(sorted({each.device for each in records if each.device})) or "no recorded device"
     facts: dict[str, str | Marked] = {
         "Command": Marked(command, "code") if command else "None: it was run from Python.",
-        "Settings": Marked(" ".join(f"{name} {it}" for name, it in settings.items() if it is not None), "code"),
+        "Settings": Marked(" ".join(options), "code"),
         "Training": f"{count(sum(each.outcome.steps for each in records), 'step')} on {devices}; "
         f"{sum(each.seconds for each in records):,.0f} seconds, summed over trials.",
         "Started": f"{manifest.started:%Y-%m-%d %H:%M %Z}",

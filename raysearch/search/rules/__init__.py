@@ -9,12 +9,9 @@ from raysearch.search.rules.rule import Rule
 from raysearch.search.rules.sampled import Optuna
 from raysearch.search.spaces import Space
 
-FUSION = "fusion"
-# The searchers whose picks are fused. Any other must end in one model, which is used as it is.
-FUSING = {FUSION}
 # Each takes the space and a seed.
 RULES: dict[str, Callable[[Space, int], Rule]] = {
-    FUSION: BestFew,
+    "uniformity": BestFew,
     "balance": Balance,
     "exhaustive": Exhaustive,
     "optuna": Optuna,

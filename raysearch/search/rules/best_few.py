@@ -1,35 +1,39 @@
-"""Train every candidate of a space, and keep the most uniform few to be fused."""
+"""The default rule: train every candidate of a space, and pick the most uniform few."""
 
 from dataclasses import dataclass
 from statistics import fmean
 
-from raysearch.search.rules.rule import NOTHING_USABLE, Pick, Walk
+from raysearch.pretraining.candidates import Candidate
+from raysearch.search.rules.rule import NOTHING_USABLE, Pick, ScoreTable, Walk
 from raysearch.search.spaces import Space
 
 
 @dataclass(frozen=True)
 class BestFew:
+    """Pick the `keep` usable candidates with the highest uniformity.
+
+    Adding the rank in alignment, as the other rules do, picks the members of a fusion no better than chance.
+    """
+
     space: Space
     seed: int = 0
-    keep: int = 4
+    keep: int = 1
 
     @property
     def n_candidates(self) -> int:
         return len(self.space.candidates)
 
     def walk(self) -> Walk:
-        table = yield self.space.candidates
-        # Adding the rank in alignment, as the other rules do, picked no better than chance for a fusion.
-        uniformity = {
-            candidate: fmean(scores.uniformity for scores in seeds if scores)
-            for candidate, seeds in table.items()
-            if any(seeds)
-        }
-        if not uniformity:
+        usable = by_uniformity((yield self.space.candidates))
+        if not usable:
             return NOTHING_USABLE
-        kept = tuple(sorted(uniformity, key=lambda candidate: -uniformity[candidate])[: self.keep])
-        if len(kept) == len(uniformity):
-            why = "Kept every usable model."
-        else:
-            why = f"Kept the {len(kept)} of {len(uniformity)} usable models with the highest uniformity."
-        return Pick(kept, (why, "The embedding fuses what is kept with the table's own columns."))
+        if len(usable) <= self.keep:
+            return Pick(usable, ("Kept every usable model.",))
+        why = f"Kept the {self.keep} of {len(usable)} usable models with the highest uniformity."
+        return Pick(usable[: self.keep], (why,))
+
+
+def by_uniformity(table: ScoreTable) -> tuple[Candidate, ...]:
+    """Return the usable candidates, the most uniform first."""
+    usable = [candidate for candidate, seeds in table.items() if any(seeds)]
+    return tuple(sorted(usable, key=lambda each: -fmean(scores.uniformity for scores in table[each] if scores)))
