@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.outcomes import Outcome, Scores
 from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.scores import alignment, effective_rank, uniformity
-from raysearch.pretraining.trainer import History, train
+from raysearch.pretraining.trainer import History, Trainer
 
 SHARED_RATE = 0.4
 COLLAPSED_RANK = 4.0
@@ -31,15 +32,31 @@ _RANK_ROWS = 512
 _CELLS_AT_ONCE = 2**20
 
 
+class Pretraining:
+    """One pack's pretraining, which can be scored whenever its `trainer` pauses."""
+
+    def __init__(
+        self, candidates: Sequence[Candidate], rows: DeviceMatrix, seed: int, max_steps: int | None = None
+    ) -> None:
+        if len({candidate.shape for candidate in candidates}) != 1:
+            raise ValueError("the candidates of a pack must have one shape")
+        self._method = method = METHODS[candidates[0].method](candidates, rows, RandomStream(seed))
+        self.trainer = Trainer(method, method.initial_weights(), method.schedule(max_steps), method.random_stream)
+
+    def result(self) -> tuple[Weights, list[Outcome]]:
+        """Return the pack's encoder weights as they are now, and one outcome for each candidate."""
+        weights = self.trainer.weights()
+        return self._method.encoder.own(weights), outcomes_of(self._method, weights, self.trainer.histories)
+
+
 def pretrain(
     candidates: Sequence[Candidate], rows: DeviceMatrix, seed: int, max_steps: int | None = None
 ) -> tuple[Weights, list[Outcome]]:
     """Return the pack's encoder weights and one outcome for each candidate."""
-    if len({candidate.shape for candidate in candidates}) != 1:
-        raise ValueError("the candidates of a pack must have one shape")
-    method = METHODS[candidates[0].method](candidates, rows, RandomStream(seed))
-    weights, histories = train(method, method.initial_weights(), method.schedule(max_steps), method.random_stream)
-    return method.encoder.own(weights), outcomes_of(method, weights, histories)
+    pretraining = Pretraining(candidates, rows, seed, max_steps)
+    with closing(pretraining.trainer) as trainer:
+        trainer.run()
+    return pretraining.result()
 
 
 def outcomes_of(method: Method[Any], weights: Weights, histories: Sequence[History]) -> list[Outcome]:

@@ -88,21 +88,21 @@ class Stepper:
         """What a stepper for a smaller pack would cost, in steps of one model."""
         return self._schedule.rebuilding_cost(captured=self._graphs.enabled, compiled=self._compiles)
 
-    def run_epoch(self, first_step: int, n_steps: int) -> Tensor:
-        """Queue an epoch, or its first steps, and validation if there is a patience. Nothing is read back.
+    def run_epoch(self, first_step: int, n_steps: int, *, validate: bool = True) -> Tensor:
+        """Queue an epoch, or some of its steps, and validation if there is a patience. Nothing is read back.
 
-        The result is (models, steps + 1): each step's loss, then the validation loss.
+        The result is (models, steps + 1): each step's loss, then the latest validation loss.
         """
-        n_rows, size = len(self._order), self._schedule.batch_size
-        self._order.copy_(send(epoch_order(n_rows, self._random_stream, first_step), self._order.device))
+        n_rows, size, start = len(self._order), self._schedule.batch_size, first_step % self._per_epoch
+        self._order.copy_(send(epoch_order(n_rows, self._random_stream, first_step - start), self._order.device))
         self._step.fill_(first_step)
         with tensor_cores() if self._order.is_cuda else nullcontext():
-            for first in range(0, n_steps * size, size):
+            for batch in range(start, start + n_steps):
                 raise_if_stopped()
-                self._run(min(size, n_rows - first))
-            if self._schedule.patience is not None:
+                self._run(min(size, n_rows - batch * size))
+            if validate and self._schedule.patience is not None:
                 self._run(None)
-        return torch.cat([self._losses[:, :n_steps], self._losses[:, -1:]], dim=1)
+        return torch.cat([self._losses[:, start : start + n_steps], self._losses[:, -1:]], dim=1)
 
     def close(self) -> None:
         """Free the graphs now. They refer back to this object, and the collector might run inside another capture."""
