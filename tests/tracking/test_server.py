@@ -38,15 +38,15 @@ def serve(store, monkeypatch):
     server.shutdown()
 
 
-@pytest.mark.parametrize(("status", "carried_out"), [(429, False), (504, True)])
-def test_every_request_is_retried_and_nothing_is_made_twice(status, run_plan, serve, store, empty_database, tmp_path):
+@pytest.mark.parametrize(("status", "takes_effect"), [(429, False), (504, True)])
+def test_every_request_is_retried_and_nothing_is_made_twice(status, takes_effect, serve, store, empty_database, tmp_path):
     """A gateway can time out on a request that the server then carries out."""
     folder, tries = selected(tmp_path / "run", tumours(40)), {}
 
     def refuse_two_in_three(request, forward):
         if next(tries.setdefault(request.path, itertools.count(1))) % 3 == 0:
             return forward()
-        if run_plan:
+        if takes_effect:
             forward()
         return Response(status=status)
 
