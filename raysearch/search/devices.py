@@ -2,7 +2,8 @@
 
 import torch
 
-from raysearch.pretraining.acceleration import keep_freed_memory
+from raysearch.pretraining.acceleration import keep_freed_memory, precision_on
+from raysearch.pretraining.candidates import Precision
 
 # What a process takes on a card before its first tensor.
 CUDA_CONTEXT_BYTES = 600 * 2**20
@@ -32,6 +33,12 @@ def claim_device(gpu_share: float) -> torch.device:
         raise RuntimeError("torch cannot use this node's GPU")
     torch.cuda.set_per_process_memory_fraction(tensor_bytes(card, gpu_share) / card)
     return torch.device("cuda")
+
+
+def device_name(device: torch.device, precision: Precision) -> str:
+    """Return the hardware and the precision in which it trains, as a result's `device` column shows them."""
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+    return f"{hardware} ({precision_on(device, precision)})"
 
 
 def is_out_of_memory(error: Exception) -> bool:
