@@ -4,16 +4,16 @@ MLflow's own retries would keep the user waiting for four minutes on a server th
 a server has answered that it is busy. A request to create something may have been carried out all the same.
 """
 
-import os
 import random
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import requests
 from mlflow import MlflowClient, MlflowException
 from mlflow import environment_variables as settings
+
+from raysearch.environment import environment
 
 T = TypeVar("T")
 _CREATING = {"create_experiment", "create_run", "create_logged_model", "log_outputs"}
@@ -40,7 +40,7 @@ class RetryingClient:
         def call(*args: Any, **kwargs: Any) -> Any:
             self._on_request()
             try:
-                with environment(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0"):
+                with environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}):
                     return method(*args, **kwargs)
             except Exception as error:
                 if name in _CREATING or not self._is_busy(error) or not settings.MLFLOW_HTTP_REQUEST_MAX_RETRIES.get():
@@ -76,16 +76,3 @@ class RetryingClient:
             if isinstance(cause, OSError):  # as all errors of `requests` are
                 return isinstance(cause, requests.exceptions.RetryError)
         return isinstance(error, MlflowException) and error.get_http_status_code() in (429, 500, 503, 504)
-
-
-@contextmanager
-def environment(**values: str) -> Iterator[None]:
-    """Set environment variables for the body. They are the only way to configure MLflow's client."""
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)

@@ -8,8 +8,9 @@ import filelock
 from mlflow import MlflowClient
 from sqlalchemy import URL
 
+from raysearch.environment import environment
 from raysearch.tracking import watchdog
-from raysearch.tracking.retries import RetryingClient, environment
+from raysearch.tracking.retries import RetryingClient
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def create_database(path: Path) -> None:
             for leftover in (partial, Path(f"{partial}-journal")):
                 leftover.unlink(missing_ok=True)
             # A pool would keep the file open, and Windows cannot rename an open file.
-            with environment(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
+            with environment({"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}):
                 MlflowClient(URL.create("sqlite", database=str(partial)).render_as_string())
             if not path.exists():  # `mlflow ui` may have made one in the meantime
                 partial.rename(path)

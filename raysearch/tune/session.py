@@ -14,9 +14,9 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import Any
 
+from raysearch.environment import environment
 from raysearch.errors import RaysearchError
 from raysearch.ray_internals import cluster_mode_off, stop_autoscaler, token_loader
-from raysearch.tune.environment import environment
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",

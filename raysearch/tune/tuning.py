@@ -14,12 +14,12 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial
 
+from raysearch.environment import environment
 from raysearch.errors import RaysearchError
 from raysearch.search.dispatch import Dispatcher
 from raysearch.search.placement import Placement
 from raysearch.search.work import Workload
 from raysearch.tune.causes import cause_in
-from raysearch.tune.environment import environment
 from raysearch.tune.mailbox import open_mailbox
 from raysearch.tune.scaling import WorkerWatch
 from raysearch.tune.searcher import Abort, RuleSearcher

@@ -1,12 +1,15 @@
+import enum
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import raysearch
-from raysearch.tune.session import output_to
+from raysearch.tune.session import output_to, ray_session
 from tests.faults.workers import PATIENCE_SECONDS
 
 SESSION = """
@@ -58,3 +61,19 @@ def test_output_comes_back_after_an_error(tmp_path, capfd):
         raise KeyboardInterrupt
     os.write(2, b"message")
     assert ((tmp_path / "log").read_text(), capfd.readouterr().err) == ("noise", "message")
+
+
+def test_a_session_asks_only_about_signals_that_the_system_has(monkeypatch):
+    """Windows lists CTRL_C_EVENT, whose number is 0, among `signal.Signals`, and `getsignal` refuses it."""
+    monkeypatch.setattr(signal, "Signals", enum.IntEnum("Signals", {"CTRL_C_EVENT": 0, "SIGINT": signal.SIGINT}))
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: True))
+    with ray_session(None) as embedded:
+        assert not embedded
+
+
+def test_on_windows_pythons_own_streams_go_to_the_log_too(tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        with output_to(tmp_path / "log"):
+            print("\N{GREEK SMALL LETTER MU}")
+    assert ((tmp_path / "log").read_text("utf-8"), capsys.readouterr().out) == ("\N{GREEK SMALL LETTER MU}\n", "")

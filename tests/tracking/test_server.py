@@ -39,7 +39,9 @@ def serve(store, monkeypatch):
 
 
 @pytest.mark.parametrize(("status", "takes_effect"), [(429, False), (504, True)])
-def test_every_request_is_retried_and_nothing_is_made_twice(status, takes_effect, serve, store, empty_database, tmp_path):
+def test_every_request_is_retried_and_nothing_is_made_twice(
+    status, takes_effect, serve, store, empty_database, tmp_path
+):
     """A gateway can time out on a request that the server then carries out."""
     folder, tries = selected(tmp_path / "run", tumours(40)), {}
 

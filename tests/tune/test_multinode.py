@@ -24,6 +24,7 @@ from ray.autoscaler._private.constants import AUTOSCALER_RESOURCE_REQUEST_CHANNE
 from ray.cluster_utils import Cluster
 from ray.experimental.internal_kv import _internal_kv_get
 
+from raysearch.environment import environment
 from raysearch.errors import InputError, RaysearchError
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.runs.folder import RunFolder
@@ -36,7 +37,6 @@ from raysearch.search.work import Workload, train_pack
 from raysearch.tables.matrix import Matrix
 from raysearch.tune import capacity, scaling, tuning
 from raysearch.tune.capacity import Node
-from raysearch.tune.environment import environment
 from raysearch.tune.mailbox import open_mailbox
 from raysearch.tune.running import Compute, run_searches
 from raysearch.tune.searcher import MAX_ATTEMPTS, RuleSearcher

@@ -1,4 +1,4 @@
-"""Ray takes many of its settings from the environment alone."""
+"""Environment variables for a block of code. Ray and MLflow take many settings in no other way."""
 
 import os
 from collections.abc import Iterator, Mapping
