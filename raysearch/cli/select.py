@@ -47,7 +47,7 @@ def select(
         str | None, typer.Option(metavar="TIME", help="Train for as long as fits in a time such as 90s or 10m.")
     ] = None,
     max_steps: training.MaxSteps = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Fixes the split and every draw.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the split and the training.")] = 0,
     ids: tables.Id = None,
     ignore: tables.Ignore = None,
     categorical: tables.Categorical = None,
@@ -93,7 +93,9 @@ def select(
 
 
 def run_and_summarise(plan: "SelectPlan", output: Path, compute: "Compute", *, dry_run: bool, mlflow: bool) -> None:
+    """Run a plan, or only estimate it, and print the picks and the commands that can follow."""
     from raysearch.cli.terminal import progress_display, say
+    from raysearch.reporting.selection.search import FinishedSearch
     from raysearch.runs.folder import RunFolder
     from raysearch.workflows.select import select as run_select
 
@@ -109,13 +111,11 @@ def run_and_summarise(plan: "SelectPlan", output: Path, compute: "Compute", *, d
         selection, models = run_select(plan, folder, compute, on_progress, mlflow=mlflow)
 
     say(f"\nPicked {len(models)} of {len(selection.tried)} models:")
-    for model in models:
+    for model in FinishedSearch.read(folder).picks:
         scores = model.outcome.scores
         assert scores is not None
-        changed = model.candidate.changed_settings
-        settings = "".join(f", {name} {value}" for name, value in changed.items() if name != "training_steps")
         measured = f"uniformity {scores.uniformity:.3f}, shared alignment {scores.shared_alignment:.3f}"
-        say(f"  {model.candidate.label}{settings}\n    {model.outcome.steps:,} steps; {measured}")
+        say(f"  {model.name}\n    {model.outcome.steps:,} steps; {measured}")
     for line in selection.why:
         say(line)
     say("These scores use no labels, so they cannot show that the embedding beats the raw features.")

@@ -87,6 +87,12 @@ def embed(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `select` wrote.")],
     table: Table,
     output: files.Output,
+    candidate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Embed with this model alone, not the pick: its name in the report, or its key."
+        ),
+    ] = None,
     decimal: Decimal = None,
     force: files.Force = False,
     reading: ReadingOptions = INFERRED,
@@ -95,7 +101,7 @@ def embed(
     from raysearch.workflows.embed import embed as embed_table
 
     reading = files.reading_after_select(run, table, reading)
-    rows = embed_table(run, table, output, decimal=decimal, reading=reading, force=force)
+    rows = embed_table(run, table, output, candidate=candidate, decimal=decimal, reading=reading, force=force)
     typer.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.")
 
 

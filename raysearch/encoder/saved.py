@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from raysearch.encoder.fusion import Fusion, Member
+from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.errors import InputError
 from raysearch.files import write_atomically, write_json
 from raysearch.pretraining.candidates import Candidate
@@ -23,7 +24,7 @@ from raysearch.tables.preprocessing import Preprocessor
 
 FORMAT = 2
 _DESCRIPTION, _WEIGHTS = Path("encoder", "encoder.json"), Path("encoder", "weights.safetensors")
-_FUSION = "fusion"
+_FUSION, _RANK_SCALER = "fusion", "rank_scaler"
 # Matrix products round differently at different sizes, so every block is padded to this many rows.
 _BLOCK_ROWS = 512
 
@@ -53,6 +54,7 @@ class SavedEncoder:
     models: tuple[SavedModel, ...]
     fusion: Fusion | None = None
     options: dict[str, Any] | None = None  # those that it was trained with; format 1 did not keep them
+    rank_scaler: RankScaler | None = None  # for one model that was trained on rank-scaled inputs and is not fused
 
     def __post_init__(self) -> None:
         if self.fusion is None and len(self.models) != 1:
@@ -61,6 +63,11 @@ class SavedEncoder:
     @classmethod
     def of_model(cls, preprocessor: Preprocessor, candidate: Candidate, weights: Weights) -> "SavedEncoder":
         return cls(preprocessor, (SavedModel(candidate, weights),))
+
+    @property
+    def input_scaler(self) -> RankScaler | None:
+        """The rank scaling that the models were trained on, or None if they read z-scores."""
+        return self.fusion.rank_scaler if self.fusion else self.rank_scaler
 
     @property
     def width(self) -> int:
@@ -79,13 +86,17 @@ class SavedEncoder:
         for first in range(0, len(matrix), _BLOCK_ROWS):
             rows = matrix[first : first + _BLOCK_ROWS]
             block.numpy()[: len(rows)] = rows
-            embedded = self.fusion(members, block) if self.fusion else members[0](block)
+            if self.fusion:
+                embedded = self.fusion(members, block)
+            else:
+                embedded = members[0](self.rank_scaler.scale(block) if self.rank_scaler else block)
             torch.from_numpy(embedding[first : first + _BLOCK_ROWS]).copy_(embedded[: len(rows)])
         return embedding
 
     def save(self, run: Path) -> None:
         groups = {f"model{number}": model.weights for number, model in enumerate(self.models)}
         groups |= {_FUSION: self.fusion.tensors()} if self.fusion else {}
+        groups |= {_RANK_SCALER: vars(self.rank_scaler)} if self.rank_scaler else {}
         weights = safetensors.torch.save(
             {f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
         )
@@ -127,7 +138,8 @@ class SavedEncoder:
             group, _, name = key.partition("/")
             groups[group][name] = tensor
         fusion = Fusion.from_tensors(groups.pop(_FUSION)) if _FUSION in groups else None
+        rank_scaler = RankScaler(**groups.pop(_RANK_SCALER)) if _RANK_SCALER in groups else None
         if len(groups) != len(candidates) or not (fusion or len(candidates) == 1):
             raise InputError(f"{run / _DESCRIPTION} is damaged. {remedy}")
         models = tuple(SavedModel(candidate, groups[f"model{number}"]) for number, candidate in enumerate(candidates))
-        return cls(Preprocessor.from_json(preprocessing), models, fusion, description.get("options"))
+        return cls(Preprocessor.from_json(preprocessing), models, fusion, description.get("options"), rank_scaler)

@@ -57,9 +57,8 @@ class Representation:
     @classmethod
     def fit(cls, encoder: SavedEncoder, sample: Matrix, others: Sequence[SavedModel] = ()) -> Self:
         """`sample` holds preprocessed rows in random order, labelled or not."""
-        if encoder.fusion:
-            rank_scaler = encoder.fusion.rank_scaler
-        else:
+        rank_scaler = encoder.input_scaler
+        if rank_scaler is None:
             rank_scaler = RankScaler.fit(torch.from_numpy(sample), torch.tensor(encoder.preprocessor.numeric))
         graph = NeighbourGraph.fit(encoder.embed(sample[:MAX_GRAPH_ROWS]))
         return cls(encoder, rank_scaler, graph, {model.candidate.method: model for model in others})
@@ -90,7 +89,7 @@ class Views(dict[str, Matrix]):
             case "scaled":
                 view = representation.rank_scaler.scale(torch.from_numpy(inputs)).numpy()
             case "pretraining":
-                view = self["scaled"] if encoder.fusion else inputs
+                view = self["scaled"] if encoder.input_scaler else inputs
             case "embedding":
                 view = encoder.embed(inputs)
             case "diffused" if representation.graph:

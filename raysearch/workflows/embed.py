@@ -14,6 +14,7 @@ from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.files.writing import write_batches
 from raysearch.tables.names import listed
 from raysearch.tables.streaming import Steps, stream_table
+from raysearch.workflows.candidates import load_encoder
 
 
 def embed(
@@ -21,13 +22,14 @@ def embed(
     table: Path,
     output: Path,
     *,
+    candidate: str | None = None,
     decimal: str | None = None,
     reading: ReadingOptions = INFERRED,
     force: bool = False,
 ) -> int:
     """Write the id columns and z0, z1, ... for each row, and return how many rows there were."""
     check_output(output, table=table, folder=run, is_earlier=ends_in_columns("z0", r"z\d+"), force=force)
-    encoder = SavedEncoder.load(run)
+    encoder = load_encoder(run, candidate)
     untyped = encoder.preprocessor.ids if is_untyped(table) else ()
 
     def write(steps: Steps) -> int:

@@ -15,7 +15,7 @@ from raysearch.runs.folder import RunFolder
 from tests.faults.workers import PATIENCE_SECONDS, Workers, wait_until
 
 SPACE = "contrastive: {{augmentations: [JR, MR, JM, MM, GN, DO], corruption_rate: {rates}, width: 16, depth: 2}}"
-N_MODELS = 25  # six packs of four, and then the balance rule's pair
+N_MODELS = 24  # six packs of four
 
 
 def small_table():
@@ -46,7 +46,7 @@ class Project:
 
 
 class Command:
-    """`raysearch select`, in a bare environment: nothing in it tells a library that this is a test."""
+    """The default `raysearch select`, in a bare environment: nothing in it tells a library that this is a test."""
 
     def __init__(self, project, name, *options, wrapper=(), **settings):
         self.project, self.keys_before = project, project.keys()
@@ -57,7 +57,7 @@ class Command:
         program = [sys.executable, "-m", "raysearch", "select", "table.csv", "-o", "run", "--space", "space.yaml"]
         with self._output.open("w") as output:
             self.process = subprocess.Popen(
-                [*wrapper, *program, "--searcher", "balance", "--max-steps", "4", *options],
+                [*wrapper, *program, "--max-steps", "4", *options],
                 cwd=project.path,
                 env=environment,
                 stdin=subprocess.DEVNULL,

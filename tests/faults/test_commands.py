@@ -170,6 +170,7 @@ def assert_same_outcome(project, reference):
 
 def test_the_results_are_those_of_an_undisturbed_run(caught_up, project, undisturbed):
     assert_same_outcome(project, undisturbed.project)
+    assert "Fused 4 encoders" in caught_up.output
 
 
 def test_an_undisturbed_run_trains_each_model_once_and_leaves_no_noise(undisturbed):
@@ -216,7 +217,7 @@ def test_more_candidates_train_only_the_new_ones(together):
     grown = together[-1]
     assert len(grown.keys_before) == N_MODELS
     assert sorted(grown.trained()) == sorted(grown.keys_after - grown.keys_before)
-    assert len(grown.trained()) == 7  # six at the new rate, and the pair, which draws from all rates
+    assert len(grown.trained()) == 6  # those at the new rate
 
 
 def test_no_process_survives_kill_9_of_the_driver(killed):

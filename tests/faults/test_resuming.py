@@ -16,10 +16,12 @@ from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Record
 from raysearch.search.dispatch import Search
 from raysearch.search.rules.rule import Pick
-from raysearch.search.spaces import load_space
+from raysearch.search.spaces import Space, load_space
 from raysearch.search.work import FailedPack, TrainedPack
 from raysearch.studies.cc18.plan import Protocol, plan_cc18
 from raysearch.studies.labelled import LabelledTable
+from raysearch.tables.columns import ColumnChoices
+from raysearch.workflows.select_plan import plan_select
 from tests.faults.commands import small_table
 from tests.faults.dry import dispatch
 
@@ -173,3 +175,14 @@ def test_a_warning_from_many_trials_is_shown_once(folder, monkeypatch):
     monkeypatch.setattr("raysearch.search.dispatch.logger.warning", lambda _, message: shown.append(message))
     run(study(), folder, lambda pack: replace(made_up(pack), warnings=("It trains eagerly.",)), stop_after=3)
     assert shown == ["It trains eagerly."]
+
+
+def test_a_new_rate_costs_the_balance_rule_its_singles_and_one_pair(folder):
+    def n_trained(rates):
+        singles = load_space("paper").candidates[:24]
+        space = Space("s", tuple(dict.fromkeys(each.replace(corruption_rate=(r,)) for each in singles for r in rates)))
+        plan = plan_select(small_table(), "table", ColumnChoices(), space, searcher="balance", run=folder.path)
+        return len(models(run(plan, folder)[1]))
+
+    assert n_trained((0.2, 0.4, 0.6, 0.8)) == 25
+    assert n_trained((0.2, 0.4, 0.6, 0.8, 0.9)) == 7  # the pair draws from all rates, so it is new too

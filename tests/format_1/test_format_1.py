@@ -6,17 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from raysearch import TabularEncoder
+from raysearch.encoder.embedding import embed_frame
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
+from raysearch.pretraining.scores import uniformity
 from raysearch.reporting.report import write_report
 from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
 from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.files.reading import read_table
+from raysearch.tables.splits import split_rows
 from raysearch.tune.running import Compute
+from raysearch.workflows.candidates import load_encoder
 from raysearch.workflows.embed import embed
 from raysearch.workflows.evaluate import evaluate
 from raysearch.workflows.select import select
@@ -94,11 +99,33 @@ def test_the_same_select_resumes_and_changes_no_encoder(fused, without_ray):
         assert kept_files(fused) == kept_files(HERE / "fused")
 
 
-def test_the_same_fit_resumes(visits, tmp_path, without_ray):
+@pytest.mark.parametrize("fuse", [True, False])
+def test_the_same_fit_resumes_unfused(visits, tmp_path, without_ray, caplog, fuse):
     run = shutil.copytree(HERE / "single", tmp_path / "single")
     encoder = TabularEncoder(searcher="exhaustive", space=HERE / "space.yaml", max_steps=3, seed=1, run=run, **OPTIONS)
-    with pytest.warns(UserWarning):
-        assert_as_released(encoder.fit_transform(visits), "single")
+    for _ in range(2):
+        with pytest.warns(UserWarning):
+            assert_as_released(encoder.set_params(fuse=fuse).fit_transform(visits), "single")
+        assert kept_files(run) == kept_files(HERE / "single")
+        assert RunFolder(run).manifest().settings == RunFolder(HERE / "single").manifest().settings
+        assert RunFolder(run).selections() == RunFolder(HERE / "single").selections()
+    assert ("resumes as with --no-fuse" in caplog.text) == fuse
+
+
+def test_a_fused_folder_is_not_resumed_as_unfused(fused):
+    space = load_space(str(HERE / "space.yaml"))
+    plan = plan_select(read_table(CSV), "visits.csv", ColumnChoices(**OPTIONS), space, fuse=False, run=fused)
+    with pytest.raises(InputError, match="it was made without --no-fuse"):
+        RunFolder(fused).continued_by(plan.manifest)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("folder", "seed"), [("fused", 0), ("single", 1)])
+def test_every_model_embeds_as_when_it_was_scored(folder, seed, visits):
+    validation = (read_table(CSV) if folder == "fused" else visits).iloc[split_rows(90, seed).validation]
+    for label, measured in pd.read_parquet(HERE / folder / "results.parquet")[["label", "uniformity"]].to_numpy():
+        embedding = embed_frame(load_encoder(HERE / folder, label), validation)
+        assert uniformity(torch.from_numpy(embedding)[None]).item() == pytest.approx(measured, rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`select` with no options: the fusion of a few encoders."""
+"""The default recipe of `select`, and what --searcher, --keep and --no-fuse change in it."""
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from raysearch.errors import InputError
 from raysearch.pretraining.methods import METHODS
 from raysearch.runs.folder import RunFolder
 from raysearch.search.budget import Budget
+from raysearch.search.rules import RULES
+from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
@@ -27,7 +29,7 @@ def quickly(monkeypatch):
 
 
 def run(frame, path, **options):
-    plan = plan_select(frame, "table", ColumnChoices(), **options)
+    plan = plan_select(frame, "table", ColumnChoices(), run=path, **options)
     select(plan, RunFolder(path), Compute(), lambda done: None, mlflow=False)
     return SavedEncoder.load(path)
 
@@ -95,7 +97,7 @@ def test_a_keep_that_cannot_be_met_is_refused(options, message):
 
 
 @pytest.mark.parametrize("code", [999_999_999, -1e12, 1e300])
-def test_one_wild_cell_leaves_the_rest_of_its_column_distinct(code):
+def test_one_outlier_leaves_the_rest_of_its_column_distinct(code):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 2)), columns=["a", "b"])
     frame.loc[[5, 6], "a"] = code
     plan = plan_select(frame, "table", ColumnChoices())
@@ -108,3 +110,48 @@ def test_lost_weights_are_named(tmp_path):
     next((tmp_path / "weights").iterdir()).write_bytes(b"cut")
     with pytest.raises(InputError, match="missing or damaged"):
         run(tumours(), tmp_path, max_steps=1, keep=4)
+
+
+SMALL = load_space("default").replace(width=16, depth=1)
+
+
+@pytest.mark.parametrize("searcher", RULES)
+def test_a_searcher_changes_neither_the_space_nor_the_scaling(searcher):
+    for fuse, space in [(True, "default"), (False, "paper")]:
+        usual, plan = (plan_select(tumours(), "t", ColumnChoices(), searcher=s, fuse=fuse) for s in (None, searcher))
+        assert plan.manifest.details["space"] == space and plan.manifest.scope == usual.manifest.scope
+        np.testing.assert_array_equal(plan.matrix.train, usual.matrix.train)
+        assert np.array_equal(plan.sample, plan.matrix.train) != fuse
+
+
+@pytest.mark.parametrize("searcher", RULES)
+def test_every_searchers_pick_is_fused_unless_that_is_turned_off(searcher, tmp_path):
+    fused, alone = (
+        run(tumours(), tmp_path / str(fuse), space=SMALL, searcher=searcher, fuse=fuse, max_steps=1)
+        for fuse in (True, False)
+    )
+    assert fused.fusion and len(fused.models) == (4 if searcher == "uniformity" else 1)
+    assert alone.input_scaler is None and (len(alone.models), alone.width) == (1, 16)
+
+
+def test_keep_adds_the_most_uniform_models_to_a_searchers_pick(tmp_path):
+    options = {"space": SMALL, "searcher": "exhaustive", "max_steps": 1}
+    (pick,), kept = (
+        [each.candidate.key for each in run(tumours(), tmp_path / str(keep), keep=keep, **options).models]
+        for keep in (None, 3)
+    )
+    others = pd.read_parquet(tmp_path / "3/results.parquet").set_index("key").drop(pick)
+    assert kept == [pick, *others.nlargest(2, "uniformity").index]
+
+
+def test_fusion_is_another_name_for_the_default_searcher():
+    usual, named = (plan_select(tumours(), "t", ColumnChoices(), searcher=name) for name in (None, "fusion"))
+    assert named.manifest.settings == usual.manifest.settings
+
+
+@pytest.mark.parametrize(("fuse", "word"), [(True, "without"), (False, "with")])
+def test_a_folder_is_resumed_only_as_it_was_fused(tmp_path, fuse, word):
+    options = {"space": SMALL, "searcher": "exhaustive", "max_steps": 1}
+    run(tumours(), tmp_path, fuse=fuse, **options)
+    with pytest.raises(InputError, match=f"it was made {word} --no-fuse"):
+        run(tumours(), tmp_path, fuse=not fuse, **options)
