@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,14 +15,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raysearch.encoder.embedding import preprocessed_steps
-from raysearch.errors import InputError
-from raysearch.estimators.encoder import PathLike, TabularEncoder, _header
+from raysearch.errors import InputError, whole_number
+from raysearch.estimators.encoder import PathLike, TabularEncoder
+from raysearch.estimators.headers import header_of
+from raysearch.estimators.torch_modes import plain_torch
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.fitting import fit_ensemble
 from raysearch.prediction.other_encoders import other_encoders
 from raysearch.prediction.predictor import Predictor
 from raysearch.prediction.targets import MAX_CLASSES, as_labels
 from raysearch.prediction.views import MAX_GRAPH_ROWS, Representation
+from raysearch.tables.in_memory import frame_of
 from raysearch.tables.names import quoted
 from raysearch.tables.splits import MIN_ROWS
 from raysearch.tables.totals import totals_rows
@@ -59,9 +61,8 @@ class _TabularPredictor(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the rows that have a label. `y` is None, NaN or empty in the others, which still pretrain."""
-        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
-            raise InputError(f"seed is {self.seed!r}. Give a whole number from 0 to {2**32 - 1:,}.")
-        frame = TabularEncoder()._frame(X, min_rows=2)
+        whole_number("seed", self.seed, 0)
+        frame = frame_of(X, min_rows=2, estimator=self)
         rows, labels = self._labelled(y, frame)
         classes, labels = self._coded(labels)
         encoder, run = self._fitted_encoder(frame)
@@ -73,11 +74,12 @@ class _TabularPredictor(BaseEstimator):
         inputs = np.concatenate(list(preprocessed_steps(preprocessor, aligned.iloc[rows], width=1)))
         sample = np.random.default_rng(self.seed).permutation(len(frame))[:MAX_GRAPH_ROWS]
         others = other_encoders(run, saved) if run else []
-        representation = Representation.fit(saved, preprocessor.transform(aligned.iloc[sample]), others)
-        ensemble = fit_ensemble(representation, inputs, labels, len(classes), int(self.seed))
+        with plain_torch():
+            representation = Representation.fit(saved, preprocessor.transform(aligned.iloc[sample]), others)
+            ensemble = fit_ensemble(representation, inputs, labels, len(classes), int(self.seed))
         target = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
         self._adopt(Predictor(ensemble, target, tuple(as_labels(classes.tolist()))), encoder, classes)
-        validate_data(self, _header(frame), skip_check_array=True)
+        validate_data(self, header_of(frame), skip_check_array=True)
         return self
 
     @property
@@ -127,7 +129,8 @@ class _TabularPredictor(BaseEstimator):
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
-        return self._predictor.scores(self.encoder_._aligned(X))
+        with plain_torch():
+            return self._predictor.scores(self.encoder_._aligned(X))
 
     def _adopt(self, predictor: Predictor, encoder: TabularEncoder, classes: NDArray[Any]) -> None:
         self._predictor, self.encoder_ = predictor, encoder

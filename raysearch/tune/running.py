@@ -4,7 +4,7 @@ import logging
 import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 class Compute:
     address: str | None = None  # of a Ray cluster; None starts Ray on this machine
     gpus_per_trial: float | None = None  # None works it out from the card and the table
+    captures_output: bool = True  # whether the process's standard output and error go to the run's log meanwhile
 
     def __post_init__(self) -> None:
         share = self.gpus_per_trial
@@ -48,13 +49,12 @@ def run_searches(
     on_progress: Callable[[int], None],
 ) -> list[Selection]:
     """`candidates` show the shapes that the searches may ask for; `on_progress` gets the number of models done."""
-    dispatcher = Dispatcher(searches, folder)
-    if dispatcher.n_done:
-        logger.info("Continuing: %d models are already in %s.", dispatcher.n_done, folder.path)
+    dispatcher = Dispatcher.resuming(searches, folder)
     if dispatcher.finished:
         return dispatcher.selections
 
-    with output_to(folder.ray_log), ray_session(compute.address) as embedded:
+    output = output_to(folder.ray_log) if compute.captures_output else nullcontext()
+    with output, ray_session(compute.address) as embedded:
         # Only now: the session sets variables that Ray reads on import.
         import ray
 
@@ -80,8 +80,8 @@ def run_searches(
             on_progress(dispatcher.n_done)
             tune_until_finished(dispatcher, workloads, placement, lambda: on_progress(dispatcher.n_done))
         except ray.exceptions.RayError as error:
-            with suppress(OSError):
-                traceback.print_exc()
+            with suppress(OSError), folder.ray_log.open("a", encoding="utf-8") as log:
+                traceback.print_exc(file=log)
             raise RaysearchError(
                 f"a Ray worker failed ({cause_in(str(error))}); {folder.ray_log} has more. "
                 "Finished models are kept, and the same command continues."
@@ -94,7 +94,7 @@ def _import_trial() -> None:
 
 
 def count_devices(compute: Compute) -> tuple[int, int]:
-    """The CPUs and GPUs that a run could use, once a cluster has scaled up."""
+    """Return the CPUs and GPUs that a run could use, once a cluster has scaled up."""
     if compute.address is None:
         cpus, gpus = joblib.cpu_count(), torch.cuda.device_count()
     else:

@@ -12,6 +12,7 @@ from raysearch.runs.fingerprints import save_fingerprints
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Record, Selection
 from raysearch.runs.table_summary import summarise_table
+from raysearch.search.executor import InProcess
 from raysearch.tune.running import Compute
 from raysearch.workflows.plan import run_plan
 from raysearch.workflows.select_plan import SelectPlan
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 def select(
     plan: SelectPlan,
     folder: RunFolder,
-    compute: Compute,
+    compute: Compute | InProcess,
     on_progress: Callable[[int], None],
     *,
     mlflow: bool = True,

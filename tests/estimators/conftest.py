@@ -1,7 +1,7 @@
 import pytest
 
 from raysearch import TabularEncoder
-from tests.in_process import TINY_SPACE, skip_reports, train_in_process
+from tests.in_process import TINY_SPACE, skip_reports
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +13,5 @@ def space(tmp_path_factory):
 
 @pytest.fixture
 def encoder(space, monkeypatch):
-    """Unfitted, and trained without Ray."""
-    train_in_process(monkeypatch)
     skip_reports(monkeypatch)
     return TabularEncoder(space=space, searcher="exhaustive", fuse=False, max_steps=3)

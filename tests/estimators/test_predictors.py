@@ -10,7 +10,7 @@ from sklearn.utils import estimator_checks
 
 from raysearch import TabularClassifier, TabularEncoder, TabularRegressor
 from raysearch.errors import InputError
-from tests.in_process import skip_reports, train_in_process
+from tests.in_process import skip_reports
 from tests.predicting import small_forests
 from tests.samples import tumours
 
@@ -34,8 +34,6 @@ def quickly(monkeypatch):
 def test_check(kind, check, space, request, monkeypatch):
     if os.environ.get("RAYSEARCH_CHECKS_ON_RAY"):
         request.getfixturevalue("ray_here")
-    else:
-        train_in_process(monkeypatch)
     check(kind(TabularEncoder(space=space), max_steps=2))
 
 

@@ -9,7 +9,6 @@ from sklearn.utils import estimator_checks
 from raysearch import TabularEncoder
 from raysearch.tables.splits import MIN_ROWS
 from raysearch.workflows import select_plan
-from tests.in_process import skip_reports, train_in_process
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # These fit on fewer than MIN_ROWS rows, which the encoder refuses. They get each of their rows several times.
@@ -45,12 +44,9 @@ def name_of(check):
 
 
 @pytest.fixture
-def encoder(space, request, monkeypatch):
-    skip_reports(monkeypatch)
+def encoder(space, request):
     if os.environ.get("RAYSEARCH_CHECKS_ON_RAY"):
         request.getfixturevalue("ray_here")
-    else:
-        train_in_process(monkeypatch)
     return TabularEncoder(space=space, max_steps=2)
 
 
