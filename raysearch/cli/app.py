@@ -6,6 +6,7 @@ import sys
 import typer
 
 from raysearch.cli import demo, evaluate, prediction, report, select, studies, tables
+from raysearch.cli.extensions import with_extensions
 from raysearch.errors import RaysearchError
 from raysearch.garbage import collect_rarely
 
@@ -29,7 +30,7 @@ for command in (
     studies.tcga,
     report.report,
 ):
-    app.command()(command)
+    app.command()(command if command in (demo.demo, tables.inspect) else with_extensions(command))
 
 
 @app.callback()

@@ -24,12 +24,15 @@ def select(
     searcher: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="The rule that picks: uniformity (the default), balance, exhaustive or optuna."
+            metavar="NAME",
+            help="The rule that picks: uniformity (the default), balance, exhaustive, optuna or your own.",
         ),
     ] = None,
     space: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="A bundled space, such as paper, or a YAML file. Unset: default."),
+        typer.Option(
+            metavar="NAME|FILE", help="A bundled space, such as paper, a YAML file, or YAML in braces. Unset: default."
+        ),
     ] = None,
     keep: Annotated[
         int | None,
@@ -66,11 +69,12 @@ def select(
     compute = training.run_here_or_exit(context, "table")
 
     from raysearch.search.budget import Budget
+    from raysearch.search.recipe import SAMPLER
     from raysearch.search.spaces import load_space
     from raysearch.tables.files.reading import read_table
     from raysearch.workflows.select_plan import plan_select
 
-    candidates = load_space(space) if space else None
+    candidates = load_space(space, ranges=searcher == SAMPLER) if space else None
     allowed = None if budget is None else Budget.parse(budget, started)
     choices = tables.column_choices(ids, ignore, categorical, numeric, use, decimal)
     plan = plan_select(

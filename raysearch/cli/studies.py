@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 LONG_RUN_SECONDS = 2 * 3600
 
 Preset = Annotated[Literal["paper", "quick"], typer.Option(help="quick: one split, and fewer rows and steps.")]
-Datasets = Annotated[str | None, typer.Option(metavar="A,B", help="CC18 names or OpenML ids; by default the paper's.")]
+Datasets = Annotated[
+    str | None, typer.Option(metavar="A,B", help="CC18 names, OpenML ids or files in --data-dir. Unset: the paper's.")
+]
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Read NAME.parquet from here instead of from OpenML.")
 ]
@@ -53,10 +55,10 @@ def cc18(
 
     from raysearch.search.spaces import load_space
     from raysearch.studies.cc18.plan import PAPER, PRESETS, plan_cc18
-    from raysearch.studies.labelled import load_tables
+    from raysearch.studies.labelled import load_tables, table_names
 
     candidates = load_space(space)
-    labelled = load_tables(PAPER.tables if datasets is None else datasets.split(","), data_dir)
+    labelled = load_tables(table_names(datasets, data_dir, PAPER.tables), data_dir)
     _run(context, plan_cc18(labelled, candidates, _protocol(context, PRESETS), command_line=command_line()), compute)
 
 
@@ -81,11 +83,11 @@ def stab(
     compute = training.run_here_or_exit(context, "data_dir")
 
     from raysearch.search.spaces import load_space
-    from raysearch.studies.labelled import load_tables
+    from raysearch.studies.labelled import load_tables, table_names
     from raysearch.studies.stab.plan import PAPER, PRESETS, plan_stab
 
     candidates = load_space(space)
-    labelled = load_tables(PAPER.tables if datasets is None else datasets.split(","), data_dir)
+    labelled = load_tables(table_names(datasets, data_dir, PAPER.tables), data_dir)
     _run(context, plan_stab(labelled, candidates, _protocol(context, PRESETS), command_line=command_line()), compute)
 
 

@@ -53,7 +53,7 @@ def run_here_or_exit(context: typer.Context, *file_parameters: str) -> "Compute"
     say(destination.description)
 
     from raysearch.runs.folder import MANIFEST, RunFolder
-    from raysearch.search.spaces import load_space, space_path
+    from raysearch.search.spaces import is_inline, load_space, space_path
     from raysearch.tune.running import Compute
 
     compute = Compute(destination.address, given["gpus_per_trial"])
@@ -61,12 +61,14 @@ def run_here_or_exit(context: typer.Context, *file_parameters: str) -> "Compute"
         return compute
 
     from raysearch.cli.remote import run_remotely
+    from raysearch.search.recipe import SAMPLER
     from raysearch.tracking import sync
 
-    inputs = {name: Path(given[name]) for name in file_parameters if given[name]}
+    inputs = {name: Path(given[name]) for name in (*file_parameters, "extensions") if given.get(name)}
     if given.get("space"):
-        load_space(given["space"])
-        inputs["space"] = space_path(given["space"])
+        load_space(given["space"], ranges=given.get("searcher") == SAMPLER)
+        if not is_inline(given["space"]):
+            inputs["space"] = space_path(given["space"])
     output = Path(given["output"])
     status = run_remotely(destination.cluster_file, context, inputs, output)
     if not (given["dry_run"] or given["no_mlflow"]) and status in (0, 1) and (output / MANIFEST).exists():

@@ -104,7 +104,7 @@ class SavedEncoder:
         description = {
             "format": FORMAT,
             "weights_sha256": hashlib.sha256(weights).hexdigest(),
-            "models": [model.candidate.model_dump(mode="json") for model in self.models],
+            "models": [model.candidate.to_json() for model in self.models],
             "options": self.options,
             "preprocessing": self.preprocessor.to_json(),
         }

@@ -51,7 +51,10 @@ def can_fine_tune(problem: Problem) -> bool:
         problem.n_classes > 0
         and problem.n_rows >= _MIN_LABELS
         and problem.views["inputs"].shape[1] <= _MAX_INPUTS
-        and all(model.candidate.encoder == "mlp" for model in problem.views.representation.encoder.models)
+        and all(
+            model.candidate.encoder == "mlp" and not model.candidate.has_own_network
+            for model in problem.views.representation.encoder.models
+        )
     )
 
 
@@ -73,6 +76,6 @@ def fine_tuned(problem: Problem) -> Validated:
         )
         with torch.no_grad():
             by_fold.append(objective.logits(weights, rows[scored])[0].double().softmax(-1).numpy())
-        candidates.append(candidate.model_dump(mode="json"))
+        candidates.append(candidate.to_json())
         tuned.append({name: tensor.detach().numpy() for name, tensor in weights.items()})
     return Validated(problem.joined(by_fold), lambda: FineTuned(candidates, tuned, problem.n_classes))

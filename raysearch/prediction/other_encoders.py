@@ -16,6 +16,7 @@ def other_encoders(run: Path, pick: SavedEncoder) -> list[SavedModel]:
         for record in folder.journal.latest().values()
         if (scores := record.outcome.usable_scores)
         and {record.candidate.method} != picked
+        and not record.candidate.has_own_network  # which would tie the saved model to the user's code
         and folder.weights_path(record.id.key).exists()
     ]
     best = {candidate.method: candidate for *_, candidate in sorted(usable)}

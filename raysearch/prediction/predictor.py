@@ -90,7 +90,7 @@ class Predictor:
             "quantiles": representation.rank_scaler,
             "graph": representation.graph,
             "other_encoders": {
-                name: {"candidate": model.candidate.model_dump(mode="json"), "weights": model.weights}
+                name: {"candidate": model.candidate.to_json(), "weights": model.weights}
                 for name, model in representation.others.items()
             },
         }

@@ -1,6 +1,7 @@
-"""The six augmentations of Khoeini, Peng and Ester (2024), for all models of a pack at once."""
+"""The six augmentations of Khoeini, Peng and Ester (2024) and the user's own, for all models of a pack at once."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.random_streams import DeviceStream
+from raysearch.pretraining.registry import registered
 
 # Joint and marginal replacement, joint and marginal mixup, Gaussian noise, feature dropout.
 Augmentation = Literal["JR", "MR", "JM", "MM", "GN", "DO"]
@@ -22,6 +24,11 @@ MAX_DRAWN_COLUMNS = 4096
 def usable_augmentations(has_numeric: bool) -> tuple[Augmentation, ...]:
     """Gaussian noise changes numeric cells only, so without any it would be the identity."""
     return tuple(name for name in AUGMENTATIONS if has_numeric or name != "GN")
+
+
+def augmentation_order(name: str) -> tuple[int, str]:
+    """Sort the paper's augmentations as it does, and then the user's by name."""
+    return (AUGMENTATIONS.index(name) if name in AUGMENTATIONS else len(AUGMENTATIONS)), name
 
 
 def masked_count(rate: float, n_columns: int) -> int:
@@ -47,7 +54,7 @@ class Corruption:
         self._batch, self._rows, self._random_stream = batch, rows, random_stream
         self._own_rows, self._max_mixup_weight, self._noise_std = own_rows, max_mixup_weight, noise_std
 
-    def apply(self, augmentation: Augmentation, rate: float) -> Tensor:
+    def apply(self, augmentation: str, rate: float) -> Tensor:
         """Return the batch with a share `rate` of each row's columns corrupted."""
         masked = self._mask_order < masked_count(rate, self._rows.n_columns)
         return torch.where(masked, self.of_every_cell(augmentation), self._batch)
@@ -56,7 +63,7 @@ class Corruption:
         """Return (counts, rows, inputs), which is 1 in that many columns of each row and 0 in the others."""
         return (self._mask_order < counts[:, None, None]).to(self._batch.dtype, memory_format=torch.contiguous_format)
 
-    def of_every_cell(self, name: Augmentation) -> Tensor:
+    def of_every_cell(self, name: str) -> Tensor:
         """Return the batch with all its cells corrupted."""
         match name:
             case "JR":
@@ -72,6 +79,20 @@ class Corruption:
                 return self._batch.addcmul(noise, self._rows.numeric, value=self._noise_std)
             case "DO":
                 return torch.zeros_like(self._batch)
+        return self._by_the_user(name)
+
+    def _by_the_user(self, name: str) -> Tensor:
+        # A copy, since the other models of the pack read the same rows.
+        batch = CleanBatch(
+            self._batch.clone(), self._random_stream.of("own", name), self._rows.numeric, self._rows.source, self
+        )
+        corrupted = registered("augmentation", name)(batch)
+        if not isinstance(corrupted, Tensor) or corrupted.shape != self._batch.shape:
+            got = tuple(corrupted.shape) if isinstance(corrupted, Tensor) else type(corrupted).__name__
+            raise ValueError(
+                f"the augmentation {name!r} must return a tensor like batch.rows, {tuple(self._batch.shape)}, not {got}"
+            )
+        return corrupted.detach().to(self._batch.dtype)
 
     @cached_property
     def _mask_order(self) -> Tensor:
@@ -111,3 +132,26 @@ class Corruption:
         if self._rows.n_columns == self._rows.n_inputs:
             return per_column
         return per_column.index_select(1, self._rows.source)
+
+
+@dataclass(frozen=True)
+class CleanBatch:
+    """What a user's augmentation is given. All tensors are on the device that trains.
+
+    Attributes
+    ----------
+    rows : (rows, inputs), preprocessed. A categorical column has one input for each category.
+    random : the step's random numbers, as in `batch.random.of("noise").normal(*batch.rows.shape)`.
+    numeric : (inputs,), true where an input is a number.
+    source : (inputs,), the position of each input's column.
+    """
+
+    rows: Tensor
+    random: DeviceStream
+    numeric: Tensor
+    source: Tensor
+    _corruption: Corruption
+
+    def corrupted(self, name: str) -> Tensor:
+        """Return the rows with every cell corrupted by another augmentation. "JR" gives other training rows."""
+        return self._corruption.of_every_cell(name).clone()

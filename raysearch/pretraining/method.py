@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from raysearch.pretraining import graphs
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.ft_transformer import FtTransformer
@@ -18,6 +19,9 @@ from raysearch.pretraining.schedule import Schedule, steps_per_epoch
 from raysearch.pretraining.stepper import Batch
 
 C = TypeVar("C", bound=Candidate)
+DEFAULT_STEPS = 500
+# A step draws one augmentation of a pair, so one probe could miss the other.
+_PROBES = 12
 _PAPER_STEP = (64 + 5 * 256) * 256 * 128
 
 
@@ -27,7 +31,7 @@ def encoder_of(
     source: Tensor | np.ndarray | None = None,
     random_stream: RandomStream | None = None,
 ) -> Encoder:
-    """FT-Transformer needs `source`, each input's source column, if any is categorical, and `draws` to train."""
+    """Build a candidate's network. FT-Transformer needs each input's `source` column, and a stream to train."""
     if candidate.encoder == "mlp":
         return candidate.mlp(n_inputs)
     columns = source if isinstance(source, Tensor) else torch.tensor(range(n_inputs) if source is None else source)
@@ -42,21 +46,23 @@ class Method(ABC, Generic[C]):
     def __init__(self, candidates: Sequence[C], rows: DeviceMatrix, random_stream: RandomStream) -> None:
         self.candidates, self.rows, self.random_stream = list(candidates), rows, random_stream
         self.settings = candidates[0]
-        self.encoder = encoder_of(self.settings, rows.n_inputs, rows.source, random_stream)
+        self.encoder = self._saved_network = encoder_of(self.settings, rows.n_inputs, rows.source, random_stream)
         self.head = Mlp("head", (self.settings.width,) * 3, self.settings.batch_norm, linear_output=True)
 
     @staticmethod
     def stopping(candidate: C, n_rows: int) -> tuple[int, int | None]:
         """Return the most steps to take, and the patience in epochs or None to take them all.
 
-        By default they follow from the candidate's `max_epochs` and `patience`.
+        By default they follow from the candidate's `max_epochs` and `patience`, if it has those fields.
         """
         fields = candidate.model_dump(include={"max_epochs", "patience"})
+        if len(fields) < 2:
+            return DEFAULT_STEPS, None
         return fields["max_epochs"] * steps_per_epoch(n_rows, candidate.batch_size), fields["patience"]
 
     @classmethod
     def limits(cls, candidate: C, n_rows: int) -> tuple[int, int | None]:
-        """`stopping`, unless the candidate fixes its steps. A method that takes none stays so."""
+        """Return `stopping`, unless the candidate fixes its steps. A method that takes none stays so."""
         own_limit, patience = cls.stopping(candidate, n_rows)
         return (candidate.training_steps, None) if candidate.training_steps and own_limit else (own_limit, patience)
 
@@ -65,26 +71,27 @@ class Method(ABC, Generic[C]):
         """One model's weights and activations beyond those of two views through the encoder and the usual head."""
         return 0, 0
 
-    @abstractmethod
     def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
         """Return what `loss` needs of these training rows, with every random draw of the step.
 
-        A GPU replays it, so it must take all its randomness from `draws`, and copy nothing to or from the host.
+        A GPU replays it, so it must take all its randomness from `random_stream`, and copy nothing to or from the
+        host. By default it is the clean rows.
         """
+        return [self.rows.train[batch_rows]]
 
     @abstractmethod
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         """Return each model's loss. It draws nothing and reads no tensor's values, so that it can be compiled."""
 
-    @abstractmethod
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
-        """Batches of the encoder's output on the method's own two views of the validation rows.
+        """Yield batches of the encoder's output on the method's own two views of the validation rows.
 
-        Each is (models, rows, width).
+        Each is (models, rows, width). A method that yields none has no alignment of its own.
         """
+        return iter(())
 
     def validation_loss(self, weights: Weights) -> Tensor:
-        """(models,). Only a method with a patience needs one."""
+        """Return each model's loss on the validation rows. Only a method with a patience needs one."""
         raise NotImplementedError
 
     @property
@@ -104,6 +111,8 @@ class Method(ABC, Generic[C]):
         return n_weights * settings.batch_size / _PAPER_STEP
 
     def initial_weights(self) -> Weights:
+        if self.encoder is not self._saved_network:
+            raise TypeError("a saved encoder is built by the candidate's `mlp`: override that, not `self.encoder`")
         single = {
             name: each for part in self.networks for name, each in part.initial_weights(self.random_stream).items()
         }
@@ -118,9 +127,23 @@ class Method(ABC, Generic[C]):
             learning_rate=self.settings.learning_rate,
             precision=self.settings.precision,
             compiled=self.settings.compiled,
-            replayable=self.settings.encoder == "mlp",
+            replayable=self.settings.encoder == "mlp" and self._draws_from_the_stream(),
             relative_cost=self.relative_cost,
         )
+
+    def _draws_from_the_stream(self) -> bool:
+        """Whether a step repeats. A GPU would replay other random numbers unchanged, if a user's code drew any."""
+        device = self.rows.source.device
+        kinds = {kind for candidate in self.candidates for kind, _ in candidate.extensions}
+        if not (kinds - {"score"} and graphs.can_capture(device)):
+            return True
+        rows = torch.arange(min(self.n_rows, self.settings.batch_size), device=device)
+        for probe in range(_PROBES):
+            stream = self.random_stream.of("probe", probe).on(device)
+            if not all(map(torch.equal, self.batch(rows, stream), self.batch(rows, stream))):
+                graphs.give_up("The CUDA graph of an extension", ValueError("it draws from another random generator"))
+                return False
+        return True
 
     def of_models(self, positions: list[int]) -> Self:
         smaller = copy.copy(self)

@@ -17,6 +17,7 @@ from raysearch.pretraining.method import Method
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.outcomes import Outcome, Scores
+from raysearch.pretraining.own_scores import own_scores
 from raysearch.pretraining.random_streams import RandomStream
 from raysearch.pretraining.scores import alignment, effective_rank, uniformity
 from raysearch.pretraining.trainer import History, Trainer
@@ -89,6 +90,7 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
         mean_alignment(method.own_pairs(weights)),
         mean_alignment(shared_pairs()),
         read(effective_rank(embedding)),
+        own_scores(method.settings.scores, embedding, method.rows),
     )
     return [Scores(*values) for values in zip(*columns, strict=True)]
 
@@ -114,7 +116,7 @@ def _outcome(history: History, scores: Scores, least_rank: float) -> Outcome:
     }
     if history.diverged:
         return Outcome("diverged", "the loss stopped being finite", **course)
-    if not all(value is None or math.isfinite(value) for value in vars(scores).values()):
+    if not all(value is None or math.isfinite(value) for value in scores.as_dict().values()):
         return Outcome("diverged", "the embedding is not finite", **course)
     if scores.uniformity < COLLAPSED_UNIFORMITY:
         return Outcome("collapsed", "all rows have the same embedding", scores, **course)

@@ -20,6 +20,8 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     # What a later command may add to: only the new models are then trained.
     scope: dict[str, list[Any]]
+    # A hash of the code of each extension that trains or scores its models.
+    extensions: dict[str, str] = Field(default_factory=dict)
     # For people and the report; the latest command's values count.
     details: dict[str, Any] = Field(default_factory=dict)
 
@@ -40,6 +42,9 @@ class Manifest(BaseModel):
                 return f"the rows or columns of {name!r} differ"
         if self.columns and self.columns != wanted.columns:
             return "its columns have other names, units or categories"
+        for name, digest in self.extensions.items():
+            if wanted.extensions.get(name, digest) != digest:
+                return f"the code of the {name} has changed since, or runs on another version of Python"
         for name, held in self.scope.items():
             if not set(held) <= set(wanted.scope.get(name, ())):
                 return f"it has {name} that this command leaves out"

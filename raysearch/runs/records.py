@@ -1,17 +1,17 @@
 """What a run folder says about each model and each search."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
 
 import pandas as pd
-from pydantic import BeforeValidator, SerializeAsAny
+from pydantic import BeforeValidator, PlainSerializer
 
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.methods import candidate_from_json
-from raysearch.pretraining.outcomes import Outcome, Scores
+from raysearch.pretraining.outcomes import SCORE_NAMES, Outcome
 
-AnyCandidate = Annotated[SerializeAsAny[Candidate], BeforeValidator(candidate_from_json)]
+AnyCandidate = Annotated[Candidate, BeforeValidator(candidate_from_json), PlainSerializer(lambda each: each.to_json())]
 # Present in every results table, whichever methods the run used.
 _LEADING_COLUMNS = ["table", "seed", "key", "label", "method", "augmentations", "corruption_rate", "drop_rates"]
 
@@ -45,7 +45,7 @@ class Record:
             "label": self.candidate.label,
             "status": outcome.status,
             "steps": outcome.steps,
-            **(asdict(outcome.scores) if outcome.scores else {each.name: float("nan") for each in fields(Scores)}),
+            **(outcome.scores.as_dict() if outcome.scores else dict.fromkeys(SCORE_NAMES, float("nan"))),
             **self.judged,
             "kept_step": outcome.kept_step,
             "reason": outcome.reason,

@@ -24,10 +24,11 @@ from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.errors import InputError
 from raysearch.pretraining.random_streams import RandomStream
+from raysearch.pretraining.registry import HOW_TO_REGISTER
 from raysearch.runs.fingerprints import Fingerprints
 from raysearch.runs.manifest import Manifest
 from raysearch.search.prepared_table import prepare_table
-from raysearch.search.rules import RULES, BestFew
+from raysearch.search.rules import RULES, BestFew, Optuna
 from raysearch.search.rules.keeping import Keeping
 from raysearch.search.rules.rule import Rule
 from raysearch.search.spaces import Space, load_space
@@ -39,12 +40,14 @@ from raysearch.tables.totals import without_totals
 
 DEFAULT_SEARCHER, DEFAULT_SPACE, DEFAULT_KEEP = "uniformity", "default", 4
 PAPER_SEARCHER, PAPER_SPACE = "balance", "paper"
+SAMPLER = "optuna"  # the one searcher that takes ranges
 MAX_KEEP = 32
 # Uniformity compares all pairs of validation rows.
 MAX_VALIDATION_ROWS = 5_000
 # Ranks and the fusion are fitted on a sample of at most this size.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 8_192, 2**25
 _CELLS_AT_ONCE = 2**20
+_OWN = f"Is it your own? {HOW_TO_REGISTER}"
 _ALIASES = {"fusion": DEFAULT_SEARCHER}
 
 
@@ -57,6 +60,7 @@ class Recipe:
     fuse: bool
     # Whether it resumes a folder of raysearch 0.1.0, whose run.json must keep its settings.
     released: bool = False
+    trained: frozenset[str] = frozenset()  # the keys in such a folder's journal
 
     @classmethod
     def of(cls, searcher: str | None = None, keep: int | None = None, *, fuse: bool = True) -> Self:
@@ -64,7 +68,7 @@ class Recipe:
             searcher = DEFAULT_SEARCHER if fuse else PAPER_SEARCHER
         searcher = _ALIASES.get(searcher, searcher)
         if searcher not in RULES:
-            raise InputError(f"there is no searcher {searcher!r}. Choose from {', '.join(RULES)}.")
+            raise InputError(f"there is no searcher {searcher!r}. Choose from {', '.join(RULES)}. {_OWN}")
         if keep is not None and not 1 <= keep <= MAX_KEEP:
             raise InputError(f"--keep is {keep}. Give a number of encoders from 1 to {MAX_KEEP}.")
         if not fuse and keep not in (None, 1):
@@ -97,6 +101,8 @@ class Recipe:
         keep = self.keep if self.fuse else 1
         if _ALIASES.get(self.searcher, self.searcher) == DEFAULT_SEARCHER:
             return Keeping(BestFew(space, seed, keep or DEFAULT_KEEP), None, self.fuse)
+        if self.searcher == SAMPLER:
+            return Keeping(Optuna(space, seed, trained=self.trained), keep, self.fuse)
         return Keeping(RULES[self.searcher](space, seed), keep, self.fuse)
 
 

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -14,8 +15,10 @@ from raysearch.pretraining.acceleration import precision_on
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.cuda_streams import own_stream, side_by_side
 from raysearch.pretraining.device_matrix import DeviceMatrix
+from raysearch.pretraining.methods import candidate_from_json
 from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.packs import pretrain
+from raysearch.pretraining.registry import Bundle
 from raysearch.runs.records import ModelId, Record
 from raysearch.search.devices import is_out_of_memory, spoils_process
 from raysearch.tables.matrix import Matrix
@@ -56,6 +59,18 @@ class Pack:
     def cut(self, n_pieces: int) -> list["Pack"]:
         ends = [len(self.candidates) * piece // n_pieces for piece in range(n_pieces + 1)]
         return [self.of(self.candidates[ends[piece] : ends[piece + 1]]) for piece in range(n_pieces)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Take along the code of the extensions that it needs, which a worker may be unable to import."""
+        if extensions := {each for candidate in self.candidates for each in candidate.extensions}:
+            candidates = [each.to_json() for each in self.candidates]
+            return _pack_with, (Bundle.of(extensions), self.table, self.seed, candidates)
+        return Pack, (self.table, self.seed, self.candidates)
+
+
+def _pack_with(extensions: Bundle, table: str, seed: int, candidates: list[dict[str, Any]]) -> Pack:
+    extensions.install()
+    return Pack(table, seed, tuple(map(candidate_from_json, candidates)))
 
 
 @dataclass(frozen=True)

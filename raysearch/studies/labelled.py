@@ -1,7 +1,7 @@
 """Tables with a class for each row, from a folder of Parquet files or from OpenML."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,21 +34,46 @@ class LabelledTable:
 
 
 def load_tables(names: Sequence[str], data_dir: Path | None) -> list[LabelledTable]:
-    """Load tables by CC18 name or OpenML data id, from `data_dir`/NAME.parquet or else from OpenML."""
-    data_ids = resolve_names(names)
+    """Load tables from `data_dir`/NAME.parquet under any name, or else from OpenML by CC18 name or data id."""
     if data_dir is None:
-        frames = openml_frames(data_ids)
+        frames = openml_frames(resolve_names(names))
         return [labelled_table(name, frame, frame.attrs["target"]) for name, frame in frames.items()]
 
-    if not data_dir.is_dir():
-        raise InputError(f"--data-dir {data_dir} is not a folder. Give the folder that holds the NAME.parquet files.")
-    paths = {name: data_dir / f"{name}.parquet" for name in data_ids}
-    if missing := [path.name for path in paths.values() if not path.exists()]:
+    files = _files_in(data_dir)
+    tables = dict.fromkeys(_name_in_folder(name.strip(), files) for name in names if name.strip())
+    if not tables:
+        raise InputError(f"no table was named. Give --datasets the names of files in {data_dir}.")
+    if missing := [f"{name}.parquet" for name in tables if name not in files]:
+        held = f" It has {listed(list(files), 10)}." if files else ""
         raise InputError(
-            f"{data_dir} has no {', '.join(missing)}. Add what is missing, choose other tables with --datasets, "
+            f"{data_dir} has no {', '.join(missing)}.{held} Add what is missing, choose other tables with --datasets, "
             "or leave out --data-dir to fetch from OpenML."
         )
-    return [labelled_table(name, _read_parquet(path), "target") for name, path in paths.items()]
+    return [labelled_table(name, _read_parquet(files[name]), "target") for name in tables]
+
+
+def table_names(datasets: str | None, data_dir: Path | None, papers: Sequence[str]) -> Sequence[str]:
+    """Return the tables that --datasets names. By default the paper's, or all of a folder that has none of those."""
+    if datasets is not None:
+        return datasets.split(",")
+    files = {} if data_dir is None else _files_in(data_dir)
+    return list(files) if files and files.keys().isdisjoint(papers) else papers
+
+
+def _files_in(data_dir: Path) -> dict[str, Path]:
+    if not data_dir.is_dir():
+        raise InputError(f"--data-dir {data_dir} is not a folder. Give the folder that holds the NAME.parquet files.")
+    return {path.stem: path for path in sorted(data_dir.glob("[!.]*.parquet"))}
+
+
+def _name_in_folder(given: str, files: Collection[str]) -> str:
+    """Return OpenML's name for what was given, unless the folder has a file only under the given name."""
+    given = given.removesuffix(".parquet")
+    try:
+        (on_openml,) = resolve_names([given])
+    except InputError:
+        return given
+    return given if given in files and on_openml not in files else on_openml
 
 
 def labelled_table(name: str, frame: pd.DataFrame, target: str) -> LabelledTable:

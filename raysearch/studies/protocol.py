@@ -93,6 +93,7 @@ def study_plan(
             "splits": list(protocol.seeds),
             "candidates": sorted({each.key for candidates in expected.values() for each in candidates}),
         },
+        extensions=space.extension_digests(),
         details={
             "space": space.name,
             "reductions": [*paper.reductions(protocol, space, fingerprints), *reductions],

@@ -6,7 +6,6 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +39,9 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
         status="FINISHED" if outcome.status == "ok" else "FAILED",
         params={name: str(value) for name, value in params.items()},
         tags=tags,
-        metrics=as_metrics(_numeric_settings(candidate.model_dump()) | _scores(record)),
+        metrics=as_metrics(
+            _numeric_settings(candidate.model_dump() if candidate.is_built_in else {}) | _scores(record)
+        ),
         # The slash gives the curves a section of their own on the page of charts.
         curves={
             "pretraining/loss": _thinned(outcome.loss_curve, outcome.kept_step),
@@ -73,7 +74,7 @@ def _scores(record: Record) -> dict[str, Any]:
     outcome = record.outcome
     if outcome.status == "failed":  # it will be trained again, into the same run
         return {}
-    label_free = asdict(outcome.scores) if outcome.scores else {}
+    label_free = outcome.scores.as_dict() if outcome.scores else {}
     return {"steps": outcome.steps, "kept_step": outcome.kept_step, **record.judged, **label_free}
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -70,7 +70,7 @@ def plan_select(
     seed: int = 0,
     max_steps: int | None = None,
     command_line: str | None = None,
-    space_option: str | None = None,
+    space_option: str | dict[str, Any] | None = None,
     run: Path | None = None,
 ) -> SelectPlan:
     """Plan the search. `space_option` is how the user named `space`, and `run` the folder that it may resume."""
@@ -94,6 +94,7 @@ def plan_select(
         columns=table.preprocessor.fingerprint(),
         settings=recipe.settings | {"--budget": time_allowed, "--seed": seed, "--max-steps": max_steps},
         scope={"candidates": [candidate.key for candidate in space.candidates]},
+        extensions=space.extension_digests(),
         details={"space": space.name, "command_line": command_line},
     )
 
@@ -127,4 +128,6 @@ def _for_folder(asked: Recipe, run: Path | None) -> Recipe:
             run,
             recipe.searcher,
         )
+    if recipe.released:
+        return replace(recipe, trained=frozenset(model.key for model in RunFolder(run).journal.latest()))
     return recipe

@@ -1,6 +1,5 @@
 """What a GPU needs of a step, as far as a CPU can show it."""
 
-from dataclasses import asdict
 from functools import partial
 
 import pytest
@@ -49,7 +48,7 @@ def test_all_steps_of_a_compiled_pack_are_one_graph_with_the_same_result(name, m
     finally:
         acceleration._compiled_call.cache_clear()
     assert len(traced) == 1
-    assert asdict(compiled[-1].scores) == pytest.approx(asdict(plain[-1].scores), rel=1e-6)
+    assert compiled[-1].scores.as_dict() == pytest.approx(plain[-1].scores.as_dict(), rel=1e-6)
 
 
 @pytest.mark.parametrize(("has_instructions", "expected"), [(True, "bfloat16"), (False, "float32")])

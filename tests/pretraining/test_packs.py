@@ -1,6 +1,6 @@
 """What every method must do. A new method adds its candidates to `PACKS`."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ def test_a_model_does_not_depend_on_its_pack(method):
     for place, (candidate, outcome) in enumerate(zip(PACKS[method], outcomes, strict=True)):
         alone, (own,) = pretrain([candidate], rows, seed=1, max_steps=150)
         assert (own.status, own.steps, own.kept_step) == ("ok", outcome.steps, outcome.kept_step)
-        assert own == outcome or asdict(own.scores) == pytest.approx(asdict(outcome.scores), rel=1e-5)
+        assert own == outcome or own.scores.as_dict() == pytest.approx(outcome.scores.as_dict(), rel=1e-5)
         torch.testing.assert_close(take_models(together, [place]), alone, atol=1e-5, rtol=1e-5)
     if method == "contrastive":
         assert len({outcome.steps for outcome in outcomes}) > 1
@@ -116,7 +116,9 @@ def test_a_diverged_model_is_marked_and_leaves_its_neighbour_alone():
     rows, sound = tumour_rows(), PACKS["contrastive"][1]
     broken, neighbour = pretrain([sound.replace(temperature=1e-45), sound], rows, seed=0, max_steps=6)[1]
     assert (broken.status, broken.usable_scores, broken.steps) == ("diverged", None, 3)
-    assert asdict(neighbour.usable_scores) == pytest.approx(asdict(pretrain([sound], rows, 0, 6)[1][0].scores), 1e-4)
+    assert neighbour.usable_scores.as_dict() == pytest.approx(
+        pretrain([sound], rows, 0, 6)[1][0].scores.as_dict(), 1e-4
+    )
 
 
 def test_stab_without_batch_norm_is_marked_collapsed():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from raysearch.errors import InputError
-from raysearch.studies.labelled import load_tables
+from raysearch.studies.labelled import load_tables, table_names
 
 CLASSES = ["b", "a", "b", "a"]
 
@@ -104,3 +104,19 @@ def test_a_copy_of_mice_protein_loses_the_columns_that_spell_out_its_class(tmp_p
     frame.to_parquet(tmp_path / "MiceProtein.parquet")
     [table] = load_tables(["miceprotein"], tmp_path)
     assert list(table.features) == ["DYRK1A_N"]
+
+
+def test_a_folder_holds_the_users_own_tables_under_any_name(tmp_path):
+    for name in ("Ward 7.v2", "2024", "._2024"):
+        pd.DataFrame({"x": range(4), "target": CLASSES}).to_parquet(tmp_path / f"{name}.parquet")
+
+    def names(datasets, papers=("sick", "dna")):
+        return [table.name for table in load_tables(table_names(datasets, tmp_path, papers), tmp_path)]
+
+    assert names(None) == ["2024", "Ward 7.v2"]
+    assert names("Ward 7.v2.parquet, 2024") == ["Ward 7.v2", "2024"]
+    with pytest.raises(InputError, match=r"has no ward\.parquet\. It has .*Ward 7\.v2"):
+        names("ward")
+    (tmp_path / "2024.parquet").rename(tmp_path / "sick.parquet")
+    with pytest.raises(InputError, match=r"has no dna\.parquet"):
+        names(None)

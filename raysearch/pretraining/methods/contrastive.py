@@ -7,14 +7,15 @@ import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from raysearch.pretraining.augmentations import AUGMENTATIONS, NOISE_STD, Augmentation, Corruption, masked_count
-from raysearch.pretraining.candidates import Candidate, Count, Positive
+from raysearch.pretraining.augmentations import AUGMENTATIONS, NOISE_STD, Corruption, augmentation_order, masked_count
+from raysearch.pretraining.candidates import Candidate, Count, Positive, known_name
 from raysearch.pretraining.device_matrix import DeviceMatrix
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.neighbours import MAX_ROWS, nearest_rows
 from raysearch.pretraining.networks import Weights
 from raysearch.pretraining.random_streams import DeviceStream, RandomStream
+from raysearch.pretraining.registry import Extension
 from raysearch.pretraining.stepper import Batch
 
 PAPER_RATES = (0.2, 0.4, 0.6, 0.8)
@@ -24,9 +25,9 @@ T = TypeVar("T")
 Rate = Annotated[float, Field(gt=0, le=1, strict=True)]
 # In one order and without repeats, so that GN+JM is JM+GN and GN+GN is GN.
 Augmentations = Annotated[
-    tuple[Augmentation, ...],
+    tuple[Annotated[str, known_name("augmentation", AUGMENTATIONS)], ...],
     Field(min_length=1),
-    AfterValidator(lambda names: tuple(sorted(set(names), key=AUGMENTATIONS.index))),
+    AfterValidator(lambda names: tuple(sorted(set(names), key=augmentation_order))),
 ]
 Rates = Annotated[tuple[Rate, ...], Field(min_length=1), AfterValidator(lambda rates: tuple(sorted(set(rates))))]
 
@@ -57,6 +58,10 @@ class ContrastiveCandidate(Candidate):
     @property
     def changed_settings(self) -> dict[str, Any]:
         return {name: value for name, value in super().changed_settings.items() if name != "neighbours"}
+
+    @property
+    def extensions(self) -> set[Extension]:
+        return super().extensions | {("augmentation", name) for name in self.augmentations if name not in AUGMENTATIONS}
 
     def columns(self) -> dict[str, Any]:
         return super().columns() | {"augmentations": "+".join(self.augmentations), "corruption_rate": self._rate_name}

@@ -1,6 +1,5 @@
 """The baseline without pretraining: an encoder at its initial weights."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 from torch import Tensor
@@ -8,7 +7,6 @@ from torch import Tensor
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.networks import Weights
-from raysearch.pretraining.random_streams import DeviceStream
 from raysearch.pretraining.stepper import Batch
 
 
@@ -23,11 +21,5 @@ class Control(Method[ControlCandidate]):
     def stopping(candidate: ControlCandidate, n_rows: int) -> tuple[int, None]:
         return 0, None
 
-    def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
-        raise AssertionError("a control takes no steps")
-
     def loss(self, weights: Weights, batch: Batch) -> Tensor:
         raise AssertionError("a control takes no steps")
-
-    def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
-        return iter(())

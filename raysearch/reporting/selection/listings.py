@@ -1,7 +1,6 @@
 """The tables in the report of a `select`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from raysearch.reporting.page import Listing, Marked
 from raysearch.reporting.selection.search import FinishedSearch, ModelRow
@@ -29,7 +28,7 @@ def model_listing(models: Sequence[ModelRow], *, numbered: bool = False, folded_
 
 
 def _scores(model: ModelRow) -> dict[str, float]:
-    scores = asdict(model.outcome.scores) if model.outcome.scores else {}
+    scores = model.outcome.scores.as_dict() if model.outcome.scores else {}
     return {name: value for name, value in scores.items() if isinstance(value, int | float)}
 
 

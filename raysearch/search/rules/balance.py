@@ -55,11 +55,11 @@ class Balance:
     @property
     def _singles(self) -> list[ContrastiveCandidate]:
         contrastive = (each for each in self.space.candidates if isinstance(each, ContrastiveCandidate))
-        return [each for each in contrastive if len(each.augmentations) == 1]
+        return [each for each in contrastive if each.method == "contrastive" and len(each.augmentations) == 1]
 
     @property
     def _others(self) -> list[Candidate]:
-        return [each for each in self.space.candidates if not isinstance(each, ContrastiveCandidate)]
+        return [each for each in self.space.candidates if each.method != "contrastive"]
 
     def _second_stage(self, pair: tuple[str, str]) -> list[Candidate]:
         rates = {rate for single in self._singles for rate in single.corruption_rate}

@@ -13,7 +13,9 @@ _POSITIVES = {"alignment": "its own positives", "shared_alignment": "positives t
 
 
 def value_of(scores: Scores | None, measure: str) -> float:
-    return getattr(scores, measure) if scores else float("nan")
+    """Return NaN for a model that is unusable or lacks the score."""
+    value = scores.as_dict()[measure] if scores else None
+    return float("nan") if value is None else value
 
 
 def by_balance(table: ScoreTable, alignment: Alignment) -> dict[Candidate, tuple[float, float]]:

@@ -1,29 +1,39 @@
 """Optuna's TPE sampler over continuous rates, asked and told in fixed generations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import optuna
+from pydantic import ValidationError
 
+from raysearch.pretraining import ft_transformer
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.outcomes import Scores
+from raysearch.search.ranges import Range
 from raysearch.search.rules.ranks import best_balanced
 from raysearch.search.rules.rule import Walk
-from raysearch.search.spaces import Space
+from raysearch.search.spaces import VIEWS, Space
 
 GENERATIONS = 4
 
 
 @dataclass(frozen=True)
 class Optuna:
-    """Rates and temperatures range between the least and the greatest that the space lists."""
+    """Sample the space's ranges, and its listed values in the combinations that it has.
+
+    The built-in methods' listed rates and temperatures count as a range from the least to the greatest.
+    """
 
     space: Space
     seed: int = 0
     n_candidates: int = 28  # what the balance rule costs in the paper
+    # Keys of the candidates that the run has trained. Runs of raysearch 0.1 also combined values as the space does
+    # not, and must come to the same pick when they are resumed.
+    trained: Collection[str] = frozenset()
 
     def walk(self) -> Walk:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -46,36 +56,59 @@ class Optuna:
 
     def _suggest(self, trial: optuna.Trial) -> Candidate:
         methods = self.space.by_method()
-        listed = methods[str(trial.suggest_categorical("method", list(methods)))]
-        fields = {
-            name: _suggest_field(trial, f"{listed[0].method}.{name}", [getattr(each, name) for each in listed])
-            for name in type(listed[0]).model_fields
-        }
-        return listed[0].replace(**fields)
+        method = str(trial.suggest_categorical("method", list(methods)))
+        listed = matching = methods[method]
+        sampled: dict[str, Any] = {}
+        chosen: dict[str, Any] = {}
+        for field in type(listed[0]).model_fields:
+            name, values = f"{method}.{field}", list(dict.fromkeys(getattr(each, field) for each in listed))
+            if (value := self._sample(trial, name, values, listed[0].is_built_in)) is not None:
+                sampled[field] = value
+                continue
+            chosen[field] = values[trial.suggest_categorical(name, range(len(values))) if len(values) > 1 else 0]
+            # Where fields go together, as an encoder and its default sizes do, the earlier one decides.
+            matching = [each for each in matching if getattr(each, field) == chosen[field]] or matching
+        if "width" in sampled and matching[0].encoder == "ft-transformer":
+            sampled["width"] -= sampled["width"] % ft_transformer.N_HEADS
+        with suppress(ValidationError):
+            if self.trained and (earlier := listed[0].replace(**chosen, **sampled)).key in self.trained:
+                return earlier
+        return matching[0].replace(**sampled)
 
-
-def _suggest_field(trial: optuna.Trial, name: str, listed: list[Any]) -> Any:
-    choices = list(dict.fromkeys(listed))
-    match name.split(".")[1]:
-        case "corruption_rate":
-            return (_between(trial, name, [rate for rates in choices for rate in rates]),)
-        case "temperature":
-            return _between(trial, name, choices, log=True)
-        case "drop_rates":
-            n_layers = max(len(view) for views in choices for view in views)
-            return [
-                [
-                    _between(
-                        trial, f"{name}.{view}.{layer}", [views[view][layer % len(views[view])] for views in choices]
-                    )
-                    for layer in range(n_layers)
+    def _sample(self, trial: optuna.Trial, name: str, listed: list[Any], is_built_in: bool) -> Any:
+        """Draw a field that is continuous, or return None for one that is not."""
+        ranges, field = self.space.ranges, name.split(".")[1]
+        if name in ranges:
+            value = _draw(trial, name, ranges[name], whole=isinstance(listed[0], int))
+            return (value,) if isinstance(listed[0], tuple) else value
+        if f"{name}.{VIEWS[0]}" in ranges:
+            return [[_draw(trial, f"{name}.{view}", ranges[f"{name}.{view}"])] for view in VIEWS]
+        match field if is_built_in else None:
+            case "corruption_rate":
+                return (_between(trial, name, [rate for rates in listed for rate in rates]),)
+            case "temperature":
+                return _between(trial, name, listed, log=True)
+            case "drop_rates":
+                n_layers = max(len(view) for views in listed for view in views)
+                return [
+                    [
+                        _between(
+                            trial, f"{name}.{view}.{layer}", [views[view][layer % len(views[view])] for views in listed]
+                        )
+                        for layer in range(n_layers)
+                    ]
+                    for view in (0, 1)
                 ]
-                for view in (0, 1)
-            ]
-    return choices[0] if len(choices) == 1 else choices[trial.suggest_categorical(name, range(len(choices)))]
+        return None
 
 
 def _between(trial: optuna.Trial, name: str, values: list[float], *, log: bool = False) -> float:
-    low, high = min(values), max(values)
+    return _draw(trial, name, Range(min(values), max(values), log))
+
+
+def _draw(trial: optuna.Trial, name: str, within: Range, *, whole: bool = False) -> float:
+    low, high = within.low, within.high
+    if whole:
+        return trial.suggest_int(name, int(low), int(high), log=within.log)
     # Three digits keep names readable.
-    return min(max(float(f"{trial.suggest_float(name, low, high, log=log):.3g}"), low), high)
+    return min(max(float(f"{trial.suggest_float(name, low, high, log=within.log):.3g}"), low), high)

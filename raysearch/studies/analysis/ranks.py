@@ -5,7 +5,7 @@ from typing import Self
 
 import pandas as pd
 
-from raysearch.pretraining.augmentations import AUGMENTATIONS
+from raysearch.pretraining.augmentations import augmentation_order
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.studies.analysis.regression import SCORES
 from raysearch.studies.analysis.statistics import Friedman
@@ -46,8 +46,9 @@ class Ranks:
 
     @property
     def rivals(self) -> list[str]:
-        order = [*AUGMENTATIONS, PAIR, CONTROL]
         names = self.by_table.index.unique("augmentations")
+        singles = {part for name in names for part in name.split("+")} - {PAIR, CONTROL}
+        order = [*sorted(singles, key=augmentation_order), PAIR, CONTROL]
         return sorted(names, key=lambda name: [order.index(part) for part in name.split("+")])
 
     @property
