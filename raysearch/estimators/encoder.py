@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -45,10 +45,10 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    searcher : {"uniformity", "balance", "exhaustive", "optuna"} or None, default=None
+    searcher : {"uniformity", "balance", "exhaustive", "optuna"}, your own rule or None, default=None
         The rule that picks the models. None is "uniformity", or "balance" if `fuse` is False.
-    space : str, path or None, default=None
-        A bundled search space's name, or a YAML file. None is "default", or "paper" if `fuse` is False.
+    space : str, path, dict or None, default=None
+        A bundled search space's name, a YAML file or a dict. None is "default", or "paper" if `fuse` is False.
     keep : int or None, default=None
         The most models to fuse. None leaves it to the searcher.
     fuse : bool, default=True
@@ -107,8 +107,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        searcher: str | None = None,
-        space: PathLike | None = None,
+        searcher: str | Callable[..., Any] | None = None,
+        space: PathLike | Mapping[Any, Any] | None = None,
         keep: int | None = None,
         fuse: bool = True,
         budget: str | None = None,
@@ -149,7 +149,9 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         # Only here, so that a loaded encoder needs neither Ray nor MLflow.
         from raysearch.estimators.compute import compute_for
         from raysearch.search.budget import Budget
-        from raysearch.search.spaces import load_space
+        from raysearch.search.recipe import SAMPLER
+        from raysearch.search.rules.own import register_rule
+        from raysearch.search.spaces import as_plain, load_space
         from raysearch.tune.running import Compute
         from raysearch.workflows.select import select
         from raysearch.workflows.select_plan import plan_select
@@ -158,8 +160,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         max_steps = None if self.max_steps is None else whole_number("max_steps", self.max_steps, 1)
         keep = None if self.keep is None else whole_number("keep", self.keep, 1)
         budget = None if self.budget is None else Budget.parse(str(self.budget), started)
-        space_option = None if self.space is None else os.fspath(self.space)
-        space = load_space(space_option) if space_option else None
+        space_option = None if self.space in (None, "") else as_plain(self.space)
+        space = None if space_option is None else load_space(space_option, ranges=self.searcher == SAMPLER)
         asked = Compute(gpus_per_trial=self.gpus_per_trial)
         frame, choices = frame_of(X, min_rows=2, estimator=self), self._choices()
         with plain_torch():
@@ -168,7 +170,7 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
                 _TABLE,
                 choices,
                 space,
-                searcher=self.searcher,
+                searcher=register_rule(self.searcher),
                 keep=keep,
                 fuse=bool(self.fuse),
                 budget=budget,
@@ -234,12 +236,15 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """Hold what was fitted as the files of `encoder/`: skops, MLflow's format, can load no tensor or frame.
 
-        The rows' fingerprints are left out, since a pickled model is often passed on.
+        The rows' fingerprints are left out, since a pickled model is often passed on. Extensions are held by name.
         """
         state = dict(super().__getstate__())
         if "_fitted" not in state:
             return state
         state["_saved_files"] = self._fitted.to_files()
+        for name in ("searcher", "space"):
+            if callable(state[name]) or isinstance(state[name], Mapping):
+                state[name] = (self._encoder.options or {}).get(name)
         return {name: value for name, value in state.items() if name not in _READ_FROM_FILES}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
