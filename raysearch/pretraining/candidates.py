@@ -132,7 +132,7 @@ class Candidate(BaseModel):
 
     def columns(self) -> dict[str, Any]:
         """The fields as plain values, for a results table."""
-        return self.model_dump(mode="json", exclude={"scores"})
+        return self.model_dump(mode="json") | {"scores": ", ".join(self.scores) or "none"}
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields to save. A user's method adds what a process without its class needs to know."""
