@@ -1,22 +1,16 @@
 """Real but small runs and learners, for the tests of `suggest`, `train` and `predict`."""
 
-import pytest
-
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.runs.folder import RunFolder
 from raysearch.tables.columns import ColumnChoices
-from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
-from tests.in_process import skip_reports, train_in_process
+from tests.in_process import ONE_CPU
 
 
 def fused_run(path, frame, *, space=None, max_steps=2, keep=None, **choices):
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        train_in_process(monkeypatch)
-        skip_reports(monkeypatch)
-        plan = plan_select(frame, "table", ColumnChoices(**choices), space, max_steps=max_steps, keep=keep)
-        select(plan, RunFolder(path), Compute(), lambda done: None, mlflow=False)
+    plan = plan_select(frame, "table", ColumnChoices(**choices), space, max_steps=max_steps, keep=keep)
+    select(plan, RunFolder(path), ONE_CPU, lambda done: None, mlflow=False, report=False)
     return SavedEncoder.load(path)
 
 

@@ -40,7 +40,7 @@ class FtTransformer:
             for name, size in sizes.items()
         }
         with _DrawingFrom(torch.Generator().manual_seed(int(rng.integers(2**63)))):
-            backbone = self._new_backbone().float()
+            backbone = self._new_backbone()
         return weights | {_BACKBONE + name: each[None] for name, each in backbone.state_dict().items()}
 
     def own(self, weights: Weights) -> Weights:
@@ -100,15 +100,14 @@ class FtTransformer:
 
 
 class _DrawingFrom(TorchFunctionMode):
-    """Gives `nn.init` a generator. The authors' modules pass none, and the global one belongs to all threads."""
+    """Gives the authors' modules a generator and float32, where they would take the process's defaults."""
 
     def __init__(self, generator: torch.Generator) -> None:
         super().__init__()
-        self._generator = generator
+        self._given = {"generator": generator, "dtype": torch.float32}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        return func(*args, **kwargs | {"generator": self._generator} if "generator" in kwargs else kwargs)
+        return func(*args, **{name: self._given.get(name, value) for name, value in (kwargs or {}).items()})
 
 
 class _Dropout(nn.Module):

@@ -1,17 +1,13 @@
-"""`fit` on a real Ray, inside programs that have state of their own."""
+"""`fit` in a notebook, first in the kernel's process and then on a Ray that it starts."""
 
 import os
 import re
 import tempfile
 
 import nbformat
-import numpy as np
-import ray
 from nbclient import NotebookClient
 
-from raysearch import TabularEncoder
-from tests.faults.workers import PATIENCE_SECONDS, wait_until
-from tests.samples import tumours
+from tests.faults.workers import PATIENCE_SECONDS
 
 BEFORE = """
 import logging, os, pickle, random, signal, sys
@@ -39,12 +35,18 @@ before = state()
 FIT = "TabularEncoder(space={space!r}, searcher='exhaustive', fuse=False, max_steps=3).fit_transform(table).shape"
 AFTER = """
 after = state()
-[name for name in before | after if before.get(name) != after.get(name)], sys.modules["ray"].is_initialized()
+changed = [name for name in before | after if before.get(name) != after.get(name)]
+changed, "ray" in sys.modules and ("running" if sys.modules["ray"].is_initialized() else "stopped")
+"""
+AS_IF_LONG = """
+from raysearch.estimators import compute
+compute.MAX_THREADS = compute.RAY_STEPS = 0
 """
 
 
 def test_a_notebook_shows_the_result_alone_and_keeps_its_state(space, tmp_path):
-    cells = [nbformat.v4.new_code_cell(source) for source in (BEFORE, FIT.format(space=space), AFTER)]
+    fit = FIT.format(space=space)
+    cells = [nbformat.v4.new_code_cell(source) for source in (BEFORE, fit, AFTER, AS_IF_LONG + fit, AFTER)]
     client = NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=PATIENCE_SECONDS)
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:  # short, for Ray's sockets
         # A bare environment, or ipykernel would notice pytest and leave the output descriptors alone.
@@ -52,16 +54,4 @@ def test_a_notebook_shows_the_result_alone_and_keeps_its_state(space, tmp_path):
     shown = [output.get("text") or output["data"]["text/plain"] for cell in cells[1:] for output in cell.outputs]
     # On import, Ray and tqdm ask any kernel for ipywidgets.
     lines = [line for text in shown for line in text.splitlines() if not re.search("ipywidgets|import tqdm", line)]
-    assert lines == ["(50, 16)", "([], False)"]
-
-
-def test_a_ray_that_is_running_is_used_and_left_as_it_was(ray_here, encoder, monkeypatch):
-    frame = tumours(60).drop(columns="target")
-    without_ray = encoder.fit_transform(frame)
-    monkeypatch.undo()
-
-    users, job = ray.put("mine"), ray.get_runtime_context().get_job_id()
-    on_ray = TabularEncoder(**encoder.get_params()).fit_transform(frame)
-    np.testing.assert_allclose(on_ray, without_ray, atol=1e-5)
-    assert (ray.get(users), ray.get_runtime_context().get_job_id()) == ("mine", job)
-    assert wait_until(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"])
+    assert lines == ["(50, 16)", "([], False)", "(50, 16)", "([], 'stopped')"]

@@ -15,7 +15,7 @@ from raysearch.studies.protocol import Protocol, judged_workload, run_study
 from raysearch.tables.splits import split_rows
 from raysearch.tune.running import Compute
 from raysearch.workflows.estimate import estimate
-from tests.in_process import train_in_process
+from tests.in_process import ONE_CPU
 from tests.samples import tumours
 from tests.tune.test_searchers import SPACE
 
@@ -26,12 +26,12 @@ BRIEF = Protocol(splits=1, max_steps=3)
 
 def study(table, path):
     folder = RunFolder(path)
-    run_study(plan_cc18([table], SMALL, BRIEF), folder, Compute(), lambda done: None, mlflow=False)
+    run_study(plan_cc18([table], SMALL, BRIEF), folder, ONE_CPU, lambda done: None, mlflow=False)
     return folder
 
 
 @pytest.fixture(scope="module")
-def finished(ray_here, tmp_path_factory):
+def finished(tmp_path_factory):
     return study(TABLE, tmp_path_factory.mktemp("study"))
 
 
@@ -95,7 +95,6 @@ def test_a_space_with_several_networks_is_refused():
 
 
 def test_ft_transformer_is_pretrained_and_fine_tuned_beside_stab_on_the_mlp(tmp_path, monkeypatch):
-    train_in_process(monkeypatch)
     monkeypatch.setattr("raysearch.studies.protocol.write_report", lambda folder: None)
     monkeypatch.setattr(
         "raysearch.studies.cc18.plan.load_space", lambda name: Space(name, load_space(name).candidates[:1])
@@ -103,7 +102,7 @@ def test_ft_transformer_is_pretrained_and_fine_tuned_beside_stab_on_the_mlp(tmp_
     space = Space("transformer", load_space("ft-transformer").replace(width=8, depth=1).candidates[:1])
     plan, folder = plan_cc18([TABLE], space, BRIEF), RunFolder(tmp_path)
     assert estimate(plan, folder, Compute()).seconds > 0
-    run_study(plan, folder, Compute(), lambda done: None, mlflow=False)
+    run_study(plan, folder, ONE_CPU, lambda done: None, mlflow=False)
     results = folder.results()
     networks = set(zip(results["method"], results["encoder"], results["width"], strict=True))
     assert networks == {("contrastive", "ft-transformer", 8), ("control", "ft-transformer", 8), ("stab", "mlp", 256)}

@@ -18,7 +18,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import ray
-import torch
 import yaml
 from ray.autoscaler._private.constants import AUTOSCALER_RESOURCE_REQUEST_CHANNEL
 from ray.cluster_utils import Cluster
@@ -31,9 +30,10 @@ from raysearch.runs.folder import RunFolder
 from raysearch.search import placement
 from raysearch.search.devices import CUDA_CONTEXT_BYTES
 from raysearch.search.dispatch import Dispatcher, Search
+from raysearch.search.executor import InProcess, run_in_process
 from raysearch.search.placement import Placement
 from raysearch.search.rules.rule import Pick
-from raysearch.search.work import Workload, train_pack
+from raysearch.search.work import Workload
 from raysearch.tables.matrix import Matrix
 from raysearch.tune import capacity, scaling, tuning
 from raysearch.tune.capacity import Node
@@ -41,7 +41,6 @@ from raysearch.tune.mailbox import open_mailbox
 from raysearch.tune.running import Compute, run_searches
 from raysearch.tune.searcher import MAX_ATTEMPTS, RuleSearcher
 from raysearch.tune.session import on_loopback, ray_session
-from tests.faults.dry import dispatch
 from tests.faults.workers import PATIENCE_SECONDS, Workers, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the workers' hook reads /proc")
@@ -303,11 +302,8 @@ def test_a_removed_node_costs_its_packs_in_flight_and_changes_no_result(scaled, 
     assert {key for key, count in counts.items() if count > 1} == lost
     assert "A trial was lost (its node is gone)" in scaled.messages
 
-    def train(pack):
-        return train_pack(pack, WORKLOADS["table", 0], torch.device("cpu"))
-
-    undisturbed = RunFolder(tmp_path)
-    dispatch(searches(candidates([8, 9], n_each=8)), undisturbed, train, lambda request: 4)
+    undisturbed, asked = RunFolder(tmp_path), candidates([8, 9], n_each=8)
+    run_in_process(searches(asked), asked, WORKLOADS, undisturbed, InProcess(cpus=4, gpus_per_trial=0))
     assert scaled.folder.results().drop(columns="seconds").equals(undisturbed.results().drop(columns="seconds"))
 
 

@@ -12,9 +12,9 @@ from raysearch.runs.folder import RunFolder
 from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.splits import split_rows
-from raysearch.tune.running import Compute
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
+from tests.in_process import ONE_CPU
 from tests.samples import tumours
 from tests.tune.test_searchers import SPACE
 
@@ -26,10 +26,10 @@ def plan(frame, space=SPACE, ignore=(), **options):
 
 
 def run(frame, path, space=SPACE, **options):
-    return select(plan(frame, space, **options), RunFolder(path), Compute(), lambda done: None, mlflow=False)
+    return select(plan(frame, space, **options), RunFolder(path), ONE_CPU, lambda done: None, mlflow=False)
 
 
-def test_changing_an_ignored_column_changes_nothing(ray_here, tmp_path):
+def test_changing_an_ignored_column_changes_nothing(tmp_path):
     frame = tumours().rename(columns={"target": "outcome"})
     changed = frame.assign(outcome=frame["outcome"][::-1].to_numpy())
     assert plan(frame).manifest.tables != plan(changed).manifest.tables
@@ -43,7 +43,7 @@ def test_changing_an_ignored_column_changes_nothing(ray_here, tmp_path):
     )
 
 
-def test_the_saved_encoder_is_the_picked_model(ray_here, tmp_path):
+def test_the_saved_encoder_is_the_picked_model(tmp_path):
     frame = tumours()
     selection, (model,) = run(frame, tmp_path, load_space("stab").replace(width=32), seed=5, fuse=False)
     encoder = SavedEncoder.load(tmp_path)
@@ -55,7 +55,7 @@ def test_the_saved_encoder_is_the_picked_model(ray_here, tmp_path):
     assert count_seen(tmp_path, frame, encoder.preprocessor) == len(frame)
 
 
-def test_a_run_without_a_usable_model_fails_and_says_why(ray_here, tmp_path):
+def test_a_run_without_a_usable_model_fails_and_says_why(tmp_path):
     with pytest.raises(RaysearchError, match=r"no model can be picked: 6 diverged .*the loss stopped being finite"):
         run(tumours(), tmp_path, SPACE.replace(temperature=1e-45))
     assert set(pd.read_parquet(tmp_path / "results.parquet")["status"]) == {"diverged"}
