@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
@@ -17,8 +16,7 @@ from raysearch.encoder.saved import SavedEncoder, SavedModel
 from raysearch.pretraining.candidates import Candidate
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.records import Selection
-from raysearch.search.dispatch import Dispatcher
-from raysearch.search.work import train_pack
+from raysearch.search.executor import InProcess, run_in_process
 from raysearch.tables.columns import ColumnChoices
 from raysearch.workflows.select import encoder_from
 from raysearch.workflows.select_plan import SelectPlan, plan_select
@@ -96,10 +94,7 @@ class Searched:
 def search_here(plan: SelectPlan, folder: RunFolder) -> Selection:
     """Run `select`'s search in this process. Models stay in the folder, so a second call trains nothing."""
     with folder.claim(plan.manifest):
-        dispatcher = Dispatcher(plan.searches, folder)
-        while pack := dispatcher.next_pack(lambda request: -(-len(request.candidates) // 6)):
-            dispatcher.complete(pack, train_pack(pack, plan.workloads[pack.table, pack.seed], torch.device("cpu")))
-    return dispatcher.selections[0]
+        return run_in_process(plan.searches, plan.candidates, plan.workloads, folder, InProcess(cpus=1))[0]
 
 
 def fit_probe(features: np.ndarray, labels: np.ndarray) -> Any:

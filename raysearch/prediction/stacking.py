@@ -19,12 +19,14 @@ _BLEND_SHARPNESS, _CALIBRATION_SHARPNESS = 5.0, 3.0
 _CALIBRATION_PRIOR = np.array([0.8, 0.2])
 # Ridge scores can be negative, so the logarithm is taken of a smooth floor at about this value.
 _FLOOR = 0.02
+# In standard deviations of the labels. It gives the absolute error a slope at zero.
+_SMOOTHING = 0.01
 
 
 def fit_weights(scores: NDArray[np.float64], targets: Scores, prior: Vector) -> Vector:
     """Return weights that sum to 1. `scores` is (learners, rows, outputs), and `prior` sums to 1."""
     if targets.shape[1] == 1:
-        return _least_squares_weights(scores[..., 0], targets[:, 0], prior)
+        return _regression_weights(scores[..., 0], targets[:, 0], prior)
     coefficients = _softmax_coefficients(scores, targets, prior, _BLEND_SHARPNESS)
     return coefficients / coefficients.sum()
 
@@ -58,16 +60,22 @@ def _softmax_coefficients(scores: NDArray[np.float64], targets: Scores, prior: V
     return np.exp(minimize(loss, np.log(sharpness * prior), jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 
-def _least_squares_weights(predicted: NDArray[np.float64], truth: Vector, prior: Vector) -> Vector:
-    """Maximise the Gaussian likelihood of a weighted mean of (learners, rows), whose noise level is unknown."""
+def _regression_weights(predicted: NDArray[np.float64], truth: Vector, prior: Vector) -> Vector:
+    """Maximise the Laplace likelihood of a weighted mean of (learners, rows), whose noise level is unknown.
+
+    One extreme label could hand all the weight to whichever learner missed it least. So errors count by their size,
+    not its square, and the rows count as fewer the more the errors' kurtosis exceeds a normal distribution's.
+    """
+    squares = np.square(prior @ predicted - truth) + 1e-12
+    n_effective = min(len(truth), 3 * squares.sum() ** 2 / (squares @ squares))
 
     def loss(logs: Vector) -> tuple[float, Vector]:
         log_weights = log_softmax(logs)
         weights = np.exp(log_weights)
         errors = weights @ predicted - truth
-        squares = errors @ errors + 1e-12
-        slope = len(truth) * (predicted @ errors) / squares
-        value = len(truth) / 2 * np.log(squares) - _PRIOR_STRENGTH * prior @ log_weights
+        sizes = np.hypot(errors, _SMOOTHING)
+        slope = n_effective * (predicted @ (errors / sizes)) / sizes.sum()
+        value = n_effective * np.log(sizes.sum()) - _PRIOR_STRENGTH * prior @ log_weights
         return value, weights * (slope - slope @ weights) - _PRIOR_STRENGTH * (prior - weights)
 
     return softmax(minimize(loss, np.log(prior), jac=True, method="L-BFGS-B").x)

@@ -79,6 +79,14 @@ def test_weights_leave_the_prior_as_labels_accumulate(n_classes):
     assert 0.2 < few < many and many > 0.8
 
 
+def test_one_extreme_label_does_not_decide_the_weights():
+    rng = np.random.default_rng(0)
+    truth = np.r_[-10, rng.normal(0, 0.1, 99)]
+    predicted = truth + rng.normal(0, 0.02, (2, 100))
+    predicted[:, 0] = -3, 0
+    assert stacking.fit_weights(predicted[..., None], truth[:, None], np.array([0.1, 0.9]))[0] < 0.25
+
+
 def test_calibration_recovers_the_true_probabilities_from_timid_scores():
     rng = np.random.default_rng(0)
     true = rng.dirichlet([0.4] * 3, 4000)
