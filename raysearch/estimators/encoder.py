@@ -223,13 +223,16 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
         return self
 
     @classmethod
-    def load(cls, folder: PathLike) -> Self:
+    def load(cls, folder: PathLike, *, candidate: str | None = None) -> Self:
         """Read a folder that `save` or `raysearch select` wrote. The parameters are those that it was trained with.
+
+        `candidate` names a model of the run to load in place of the pick: its name in the report, or its `label` or
+        `key` in `results_`. The embedding is then that network's own output.
 
         `fit` would train anew. In a pipeline, wrap the result in `sklearn.frozen.FrozenEstimator`.
         """
         loaded = cls()
-        loaded._adopt(FittedEncoder.read(Path(folder)))
+        loaded._adopt(FittedEncoder.read(Path(folder), candidate))
         loaded._loaded = True
         return loaded.set_params(**loaded._encoder.options or {})
 
@@ -261,7 +264,8 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
 
     def _adopt(self, fitted: FittedEncoder) -> None:
         self._fitted, self.columns_, self.results_ = fitted, fitted.encoder.preprocessor.columns, fitted.results()
-        self.pick_ = tuple(pick for selection in fitted.selections for pick in selection.picks)
+        picks = tuple(pick for selection in fitted.selections for pick in selection.picks)
+        self.pick_ = picks or tuple(model.candidate for model in fitted.encoder.models)
         self.why_ = tuple(line for selection in fitted.selections for line in selection.why)
 
     def _choices(self) -> ColumnChoices:

@@ -16,6 +16,7 @@ from raysearch.runs.fingerprints import FINGERPRINTS, fingerprints_path
 from raysearch.runs.folder import MANIFEST, RunFolder
 from raysearch.runs.options import options_of
 from raysearch.runs.records import Selection
+from raysearch.workflows.candidates import load_encoder
 
 _RESULTS = "results.parquet"
 _SEARCH_FILES = (_RESULTS, "selection.json")
@@ -31,14 +32,14 @@ class FittedEncoder:
     fingerprints: bytes  # the content of rows.npy
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Read a run folder, or one that `save` wrote."""
-        encoder, rows = SavedEncoder.load(path), fingerprints_path(path)
+    def read(cls, path: Path, candidate: str | None = None) -> Self:
+        """Read a run folder, or one that `save` wrote. A `candidate` takes the place of the pick and its reasons."""
+        encoder, rows = load_encoder(path, candidate), fingerprints_path(path)
         search = path if (path / MANIFEST).exists() else path / "encoder"
         return cls(
             replace(encoder, options=options_of(encoder, path)),
-            RunFolder(search).selections(),
-            _search_files(search),
+            RunFolder(search).selections() if candidate is None else [],
+            _search_files(search, _SEARCH_FILES if candidate is None else (_RESULTS,)),
             rows.read_bytes() if rows.exists() else b"",
         )
 
@@ -82,8 +83,8 @@ class FittedEncoder:
             return cls.read(Path(folder))
 
 
-def _search_files(folder: Path) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in _SEARCH_FILES if (folder / name).exists()}
+def _search_files(folder: Path, names: tuple[str, ...] = _SEARCH_FILES) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
 
 
 def _holds_encoder(folder: Path) -> bool:

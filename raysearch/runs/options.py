@@ -31,7 +31,7 @@ def options_of(encoder: SavedEncoder, run: Path) -> dict[str, Any]:
         ),
     }
     options = {name: columns for name, columns in options.items() if columns}
-    options["fuse"] = encoder.fusion is not None
+    options["fuse"] = encoder.input_scaler is not None
     if (run / MANIFEST).exists():
         settings = RunFolder(run).manifest().settings
         options |= {flag.lstrip("-").replace("-", "_"): value for flag, value in settings.items() if value is not None}

@@ -36,7 +36,7 @@ def test_select_then_embed_then_mlflow(tmp_path):
     done = raysearch(tmp_path, "select table.csv --id patient --ignore outcome -o run --max-steps 5 --local")
     assert (done.returncode, done.stderr) == (0, "")
     results = pd.read_parquet(tmp_path / "run/results.parquet")
-    searching, running, *rest = done.stdout.splitlines()
+    running, searching, *rest = done.stdout.splitlines()
     assert "space 'default'" in searching and running.startswith("Running on this machine")
     assert "4 of 4 models done" in done.stdout and "Fused 4 encoders with the table's columns." in rest
     assert all(f"  {label}" in rest for label in results["label"])

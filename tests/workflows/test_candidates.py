@@ -1,10 +1,14 @@
 """Embedding with a model that was trained but need not have been picked."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
+from raysearch import TabularEncoder
+from raysearch.encoder.embedding import embed_frame
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.pretraining.scores import uniformity
@@ -61,3 +65,13 @@ def test_a_saved_candidate_keeps_its_rank_scaling(run, tmp_path):
 def test_a_name_that_gives_no_single_usable_model_is_refused(run, name, message):
     with pytest.raises(InputError, match=message):
         load_encoder(run, name)
+
+
+def test_the_estimator_loads_saves_and_pickles_a_candidate(run, tmp_path):
+    loaded = TabularEncoder.load(run, candidate="MR 0.2, width 16").save(tmp_path)
+    expected = embed_frame(load_encoder(run, WIDE.key), tumours())
+    for each in (loaded, TabularEncoder.load(tmp_path), pickle.loads(pickle.dumps(loaded))):
+        assert each.pick_ == (WIDE,) and len(each.results_) == 4
+        np.testing.assert_array_equal(each.transform(tumours()), expected)
+    with pytest.raises(InputError, match="has its own encoder"):
+        loaded.save(run)
