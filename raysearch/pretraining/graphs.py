@@ -1,7 +1,9 @@
 """A function that a GPU replays as one CUDA graph, once a replay has matched an eager call."""
 
+import gc
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -13,6 +15,8 @@ logger = logging.getLogger(__name__)
 _CHANGE_TOLERANCE, _VALUE_TOLERANCE = 0.05, 1e-5
 # What this process could not speed up, with the reason. It is not tried again.
 failures: dict[str, str] = {}
+# After a failed capture, torch 2.11's allocators keep a pointer to the graph.
+_failed_graphs: list[torch.cuda.CUDAGraph] = []
 
 
 def can_capture(device: torch.device) -> bool:
@@ -42,12 +46,43 @@ class Graphs:
 
     def capture(self, function: Callable[[], None]) -> Callable[[], Any]:
         """Record the kernels that `function` launches, without running them, and return what replays them."""
-        graph = torch.cuda.CUDAGraph()
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        self._pool = self._pool or torch.cuda.graph_pool_handle()
         # Other threads may be waiting for their own streams, which the default mode forbids.
-        with torch.cuda.graph(graph, self._pool, torch.cuda.current_stream(), capture_error_mode="thread_local"):
-            function()
-        self._pool = self._pool or graph.pool()
+        capturing = torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local")
+        try:
+            with _collector_paused(), _own_workspaces(), capturing:
+                function()
+        except Exception:
+            _failed_graphs.append(graph)
+            # torch 2.11's allocator would go on believing in the capture, and never free its cache again.
+            with suppress(RuntimeError):
+                torch._C._cuda_endAllocateToPool(stream.device.index, self._pool)
+            graph.reset()
+            raise
         return graph.replay
+
+
+@contextmanager
+def _own_workspaces() -> Iterator[None]:
+    """Make cuBLAS take its workspaces from the graph's pool. Freeing any graph frees those of its whole stream."""
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep the garbage collector from freeing an old graph, which would break a capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Replayed:

@@ -105,7 +105,7 @@ class Stepper:
         return torch.cat([self._losses[:, start : start + n_steps], self._losses[:, -1:]], dim=1)
 
     def close(self) -> None:
-        """Free the graphs now. They refer back to this object, and the collector might run inside another capture."""
+        """Free the graphs now. They refer back to this object, so they would hold their memory until a collection."""
         self._replayed.clear()
 
     def _run(self, batch_size: int | None) -> None:

@@ -1,7 +1,7 @@
 """Capture and replay: imitated on a CPU, and real where there is a GPU."""
 
 import threading
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from benchmarks.speed.recording import Counting, imitated_graphs
 from raysearch.pretraining import graphs, schedule, stepper
 from raysearch.pretraining.cuda_streams import read, side_by_side
 from raysearch.pretraining.methods.vime import Vime
-from raysearch.pretraining.packs import pretrain
+from raysearch.pretraining.packs import Pretraining, pretrain
 from raysearch.search.work import Pack, train_pack, train_packs
 from raysearch.studies.labelled import labelled_table
 from raysearch.studies.protocol import judged_workload
@@ -165,4 +165,17 @@ def test_a_compiled_loss_is_captured_too(name):
         pretrain([each.replace(compiled=flag) for each in TRAINED[name]], rows, 0, 9)[1] for flag in (False, True)
     )
     assert compiled[0].loss_curve == pytest.approx(np.array(plain[0].loss_curve), rel=0.02)
+    assert graphs.failures == {}
+
+
+@needs_gpu
+def test_a_graph_outlives_other_graphs_of_its_stream():
+    pack, rows = [each.replace(training_steps=40) for each in TRAINED["contrastive"]], tumour_rows(device="cuda")
+    paused = Pretraining(pack, rows, 0)
+    with closing(paused.trainer) as trainer:
+        trainer.run(20)
+        expected = pretrain(pack, rows, 0)[0]
+        torch.cuda.empty_cache()
+        trainer.run()
+    torch.testing.assert_close(paused.result()[0], expected)
     assert graphs.failures == {}
