@@ -24,9 +24,7 @@ def can_capture(device: torch.device) -> bool:
 
 
 def give_up(name: str, error: Exception) -> None:
-    """Record and log, once, that `name` runs without its speed-up. Running out of memory is raised instead."""
-    if isinstance(error, torch.OutOfMemoryError):
-        raise error
+    """Record and log, once, that `name` runs without its speed-up."""
     if name not in failures:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         failures[name] = f"{name} failed ({cause}). Training goes on without it, more slowly."
@@ -118,6 +116,8 @@ class Replayed:
             if not torch.stack([_agree(*groups) for groups in zip(self._state, eager, before, strict=True)]).all():
                 raise RuntimeError("its first replay differs from an eager call")
             self._replay = replay
+        except torch.OutOfMemoryError:
+            raise
         except Exception as error:
             give_up(self._graphs.name, error)
             self._restore(eager)

@@ -1,6 +1,8 @@
 """Capture and replay: imitated on a CPU, and real where there is a GPU."""
 
+import gc
 import threading
+import weakref
 from contextlib import closing, nullcontext
 from dataclasses import replace
 
@@ -96,6 +98,25 @@ def test_a_step_that_cannot_be_replayed_trains_eagerly_with_one_warning(fault, c
     assert [(each.status, each.steps) for each in outcomes[0]] == [("ok", 7)] * 2
     if fault is reads_a_value and device == "cpu":
         assert outcomes[0] == outcomes[1]
+
+
+def test_a_capture_that_runs_out_of_memory_leaves_its_memory_to_the_next_pack(workload, monkeypatch):
+    held = []
+
+    def capture(self, function):
+        temporary = torch.zeros(1)
+        held.append(weakref.ref(temporary))
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(graphs, "can_capture", lambda device: True)
+    monkeypatch.setattr(graphs.Graphs, "capture", capture)
+    gc.disable()
+    try:
+        (failed,) = train_packs([Pack("t", 0, tuple(TRAINED["vime"]))], [workload], torch.device("cpu"))
+        assert [each() for each in held] == [None]
+    finally:
+        gc.enable()
+    assert failed.may_fit_in_halves and graphs.failures == {}
 
 
 @pytest.mark.parametrize("device", DEVICES)
