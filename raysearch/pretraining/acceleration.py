@@ -38,12 +38,13 @@ def tensor_cores() -> Iterator[None]:
 
 def compiled(loss: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Return `loss` with its kernels fused by torch.compile."""
+    # Each time, since torch keeps its settings for each thread and context.
+    torch.compiler.config.recompile_limit = _MAX_GRAPHS
     return partial(_compiled_call(), loss)
 
 
 @cache
 def _compiled_call() -> Callable[..., Tensor]:
-    torch.compiler.config.recompile_limit = _MAX_GRAPHS
     return torch.compile(lambda loss, *arguments: loss(*arguments), fullgraph=True, dynamic=False)
 
 

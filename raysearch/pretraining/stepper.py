@@ -130,7 +130,7 @@ class Stepper:
             try:
                 self._descend(compiled(self._objective.loss), batch, position)
                 return
-            except torch._dynamo.exc.TorchDynamoException as error:
+            except (torch._dynamo.exc.TorchDynamoException, torch._dynamo.exc.FailOnRecompileLimitHit) as error:
                 graphs.give_up(self._compiler, error)
                 self._compiles = False
         self._descend(self._objective.loss, batch, position)

@@ -1,6 +1,7 @@
 """What a GPU needs of a step, as far as a CPU can show it."""
 
-from functools import partial
+from contextvars import Context
+from functools import cache, partial
 
 import pytest
 import torch
@@ -74,6 +75,20 @@ def test_a_failed_compilation_trains_without_it(monkeypatch):
         for flag in (False, True)
     )
     assert plain == compiled and list(graphs.failures) == ["Compiling Vime"]
+
+
+def test_every_thread_may_compile_many_shapes(monkeypatch):
+    monkeypatch.setattr(acceleration, "_compiled_call", cache(acceleration._compiled_call.__wrapped__))
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="eager"))
+    sums = [Context().run(lambda n: acceleration.compiled(torch.sum)(torch.ones(n)), n) for n in range(2, 12)]
+    assert sums == list(range(2, 12))
+
+
+def test_a_process_that_has_compiled_too_many_shapes_trains_without_it(monkeypatch):
+    monkeypatch.setattr(graphs, "failures", {})
+    monkeypatch.setattr(acceleration, "_MAX_GRAPHS", 0)
+    (outcome,) = Context().run(pretrain, [PACKS["vime"][0].replace(compiled=True, width=9)], tumour_rows(), 0, 2)[1]
+    assert outcome.steps == 2 and list(graphs.failures) == ["Compiling Vime"]
 
 
 def test_training_leaves_the_precision_of_matrix_products_as_it_was():
