@@ -34,10 +34,14 @@ def read(tensor: Tensor) -> Any:
     """Return `tensor.tolist()`. The other jobs of `side_by_side` run while this one waits for the device."""
     if not getattr(_thread, "takes_turns", False):
         return tensor.tolist()
+    # Waiting for the stream itself would spin, and take the trial's core from the job whose turn it is.
+    done = torch.cuda.Event(blocking=True) if tensor.is_cuda else None
+    if done is not None:
+        done.record(torch.cuda.current_stream(tensor.device))
     _turn.release()
     try:
-        if tensor.is_cuda:
-            torch.cuda.current_stream(tensor.device).synchronize()
+        if done is not None:
+            done.synchronize()
     finally:
         _turn.acquire()
     return tensor.tolist()
