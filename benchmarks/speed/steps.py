@@ -105,11 +105,14 @@ class _Ours:
         schedule = replace(method.schedule(1), patience=None)
         self._stepper = Stepper(method, PackAdam(method.initial_weights(), 1e-3), schedule, RandomStream(0))
         self._device, self._epochs = rows.train.device, count(0, steps_per_epoch(method.n_rows, schedule.batch_size))
-        self._n_steps = min(len(rows.train) // schedule.batch_size, 30 if rows.train.is_cuda else 2)
+        # Exact masks take too long for an epoch at a time. Four steps include the capture.
+        on_gpu = 30 if schedule.relative_cost < 10 else 4
+        self._n_steps = min(len(rows.train) // schedule.batch_size, on_gpu if rows.train.is_cuda else 2)
 
     def losses(self) -> torch.Tensor:
+        """Read them back, as the trainer does. Or a turn would queue many seconds of replays."""
         with own_stream(self._device):
-            return self._stepper.run_epoch(next(self._epochs), self._n_steps)[:, :-1]
+            return self._stepper.run_epoch(next(self._epochs), self._n_steps)[:, :-1].cpu()
 
     def __call__(self) -> int:
         return self.losses().numel()
@@ -121,9 +124,9 @@ def _compiled(name: str, pack: Sequence[Candidate], rows: DeviceMatrix, setting:
         return {}
     ours, started = _Ours([each.replace(compiled=True) for each in pack], rows), time.perf_counter()
     try:
-        losses = ours.losses()[:, :4].cpu()
+        losses = ours.losses()[:, :4]
         seconds = time.perf_counter() - started
-        torch.testing.assert_close(losses, _Ours(pack, rows).losses()[:, :4].cpu(), atol=0.02, rtol=0)
+        torch.testing.assert_close(losses, _Ours(pack, rows).losses()[:, :4], atol=0.02, rtol=0)
     except Exception as error:
         against_target(name, f"FAILED with {error!r:.500}", "the losses of a pack that is not compiled")
         return {}

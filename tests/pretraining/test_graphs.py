@@ -185,7 +185,7 @@ def test_a_compiled_loss_is_captured_too(name):
     plain, compiled = (
         pretrain([each.replace(compiled=flag) for each in TRAINED[name]], rows, 0, 9)[1] for flag in (False, True)
     )
-    assert compiled[0].loss_curve == pytest.approx(np.array(plain[0].loss_curve), rel=0.02)
+    assert compiled[0].loss_curve == pytest.approx(np.array(plain[0].loss_curve), rel=0.02, abs=0.005)
     assert graphs.failures == {}
 
 

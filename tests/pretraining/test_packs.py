@@ -90,7 +90,8 @@ def test_bfloat16_stays_close_to_float32(method):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_agrees_with_the_cpu():
     cpu, cuda = (pretrain(PACKS["contrastive"], tumour_rows(torch.float64, each), 0, 9)[0] for each in ("cpu", "cuda"))
-    torch.testing.assert_close(cpu, cuda, check_device=False)
+    # The noise is drawn in float32, which the two devices round differently.
+    torch.testing.assert_close(cpu, cuda, check_device=False, rtol=0, atol=1e-4)
 
 
 def test_keys_are_stable_and_ignore_the_order_of_a_pair():
