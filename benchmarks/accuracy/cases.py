@@ -49,7 +49,7 @@ class Case:
     def is_regression(self) -> bool:
         return self.labels.dtype.kind == "f"
 
-    def random_stream(self, counts: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    def draws(self, counts: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """Yield uniform random samples of the seen rows, or all of them where there are fewer. None is stratified."""
         for n in counts:
             for draw in range(DRAWS[n] if n < len(self.seen) else 1):
@@ -63,7 +63,7 @@ class Case:
 
     def probe(self, method: str, seen: np.ndarray, test: np.ndarray) -> Iterator[Result]:
         """Score scikit-learn's logistic or ridge regression, at its default penalty, on a representation."""
-        for n, rows in self.random_stream(HEADLINE):
+        for n, rows in self.draws(HEADLINE):
             model = (Ridge().fit if self.is_regression else fit_probe)(seen[rows], self.labels[rows])
             yield {"method": method, "labels": n, "score": self.score(model.predict(test))}
 
