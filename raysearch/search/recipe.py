@@ -100,7 +100,7 @@ class Recipe:
         """Return the searcher's rule, made to end in the models that the encoder will hold."""
         keep = self.keep if self.fuse else 1
         if _ALIASES.get(self.searcher, self.searcher) == DEFAULT_SEARCHER:
-            return Keeping(BestFew(space, seed, keep or DEFAULT_KEEP), None, self.fuse)
+            return Keeping(BestFew(space, seed, keep or DEFAULT_KEEP, balanced=self.released), None, self.fuse)
         if self.searcher == SAMPLER:
             return Keeping(Optuna(space, seed, trained=self.trained), keep, self.fuse)
         return Keeping(RULES[self.searcher](space, seed), keep, self.fuse)

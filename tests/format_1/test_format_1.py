@@ -12,10 +12,13 @@ from raysearch import TabularEncoder
 from raysearch.encoder.embedding import embed_frame
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
+from raysearch.pretraining.outcomes import Scores
 from raysearch.pretraining.scores import uniformity
 from raysearch.reporting.report import write_report
 from raysearch.runs.fingerprints import count_seen
 from raysearch.runs.folder import RunFolder
+from raysearch.search.recipe import Recipe
+from raysearch.search.rules.rule import replay
 from raysearch.search.spaces import load_space
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.files.reading import read_table
@@ -155,3 +158,15 @@ def test_a_refit_trains_on_no_column_that_was_left_out(folder, visits, without_r
         assert (loaded.ignore, loaded.seed) == ((("outcome",), 1) if folder == "single" else (None, 0))
         with pytest.warns(UserWarning):
             assert loaded.fit(visits).columns_ == columns
+
+
+def test_a_fused_folder_keeps_the_ranking_that_it_was_picked_by():
+    space = load_space("default")
+    lopsided, even = space.candidates[:2]
+    table = dict(zip(space.candidates, [(4, 1), (3, 4), (2, 3), (1, 2)], strict=True))
+
+    def pick(recipe):
+        return replay(recipe.rule(space, 0), lambda each: [Scores(table[each][0], 0, table[each][1], 10)]).candidates
+
+    new = Recipe.of("fusion", keep=1)
+    assert pick(new) == (lopsided,) and pick(new.resuming(RunFolder(HERE / "fused").manifest())) == (even,)

@@ -70,14 +70,17 @@ class Balance:
         usable = tuple(candidate for candidate, seeds in pairs.items() if any(seeds))
         if not usable:
             single = best_balanced(singles, "shared_alignment")
-            return Pick(single.candidates, ("Their pair gave no usable model, so a single stands in.", *single.why))
+            return Pick(
+                single.candidates,
+                ("Their pair gave no usable model, so the best single augmentation is picked.", *single.why),
+            )
         if self.each_rate or len(usable) == 1:
             return Pick(usable, (f"The rule therefore trains {', '.join(each.label for each in usable)}.",))
         return best_balanced(pairs, "shared_alignment")
 
 
 def leader(singles: ScoreTable, measure: str) -> tuple[str, str]:
-    """The augmentation with the best mean rank, and a sentence that says so.
+    """Return the augmentation with the best mean rank in `measure`, and a sentence that says so.
 
     Ranks are taken among models that differ in the augmentation alone, so within each rate and seed.
     An unusable model ranks last, and ties go to the better mean score.
@@ -100,7 +103,7 @@ def leader(singles: ScoreTable, measure: str) -> tuple[str, str]:
 
 
 def _across_methods(picks: Sequence[Pick], table: ScoreTable) -> Pick:
-    """Methods differ in their own positives, so only shared ones can compare them."""
+    """Choose among the methods' picks by shared alignment, since each method's own positives differ."""
     if len(picks) < 2:
         return picks[0] if picks else NOTHING_USABLE
     winner = best_balanced({each: table[each] for pick in picks for each in pick.candidates}, "shared_alignment")

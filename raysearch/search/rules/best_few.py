@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from raysearch.pretraining.candidates import Candidate
+from raysearch.search.rules.ranks import by_balance
 from raysearch.search.rules.rule import NOTHING_USABLE, Pick, ScoreTable, Walk
 from raysearch.search.spaces import Space
 
@@ -18,18 +19,21 @@ class BestFew:
     space: Space
     seed: int = 0
     keep: int = 1
+    balanced: bool = False  # rank as raysearch 0.1.0 did, so that its folders resume to the same pick
 
     @property
     def n_candidates(self) -> int:
         return len(self.space.candidates)
 
     def walk(self) -> Walk:
-        usable = by_uniformity((yield self.space.candidates))
+        table = yield self.space.candidates
+        usable = tuple(by_balance(table, "shared_alignment")) if self.balanced else by_uniformity(table)
         if not usable:
             return NOTHING_USABLE
         if len(usable) <= self.keep:
             return Pick(usable, ("Kept every usable model.",))
-        why = f"Kept the {self.keep} of {len(usable)} usable models with the highest uniformity."
+        merit = "the best ranks in uniformity and shared alignment" if self.balanced else "the highest uniformity"
+        why = f"Kept the {self.keep} of {len(usable)} usable models with {merit}."
         return Pick(usable[: self.keep], (why,))
 
 

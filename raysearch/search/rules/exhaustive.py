@@ -9,6 +9,8 @@ from raysearch.search.spaces import Space
 
 @dataclass(frozen=True)
 class Exhaustive:
+    """Pick the candidate with the best sum of ranks in uniformity and shared alignment."""
+
     space: Space
     seed: int = 0
 
