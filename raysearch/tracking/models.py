@@ -30,6 +30,9 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
     if pickers:
         tags |= {"picked": "true", "picked_by": ", ".join(pickers)}
     params = {"table": record.table, "seed": record.seed, "key": candidate.key, **candidate.columns()}
+    # Fields that 0.1.0 lacked are logged only where set, or all its runs would count as changed and be written again.
+    if "noise_std" not in candidate.changed_settings:
+        params.pop("noise_std", None)
     return Entry(
         model_key(record),
         parent,
