@@ -1,4 +1,4 @@
-"""The Tune trial: it trains one pack, or on a GPU several small ones."""
+"""The trial of the packed search: it trains one pack, or on a GPU several small ones."""
 
 import pickle
 from typing import Any
@@ -7,6 +7,7 @@ import ray
 from ray import tune
 
 from raysearch.search import devices, work
+from raysearch.tune.metrics import best_scores
 
 
 class PackTrial(tune.Trainable):
@@ -21,7 +22,8 @@ class PackTrial(tune.Trainable):
         packs, stored = ray.get(self._mailbox.read.remote(trial_id))
         results = self._train(pickle.loads(packs), ray.get(stored))
         ray.get(self._mailbox.answer.remote(trial_id, pickle.dumps(results)))
-        return {"done": True}
+        records = [record for each in results if isinstance(each, work.TrainedPack) for record in each.records]
+        return best_scores(records) | {"models": len(records), "done": True}
 
     def _train(
         self, packs: list[work.Pack], workloads: list[work.Workload]

@@ -1,5 +1,8 @@
 """One contract for every searcher, on real Ray Tune."""
 
+import json
+import math
+
 import pytest
 
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
@@ -10,6 +13,7 @@ from raysearch.search.rules.rule import replay
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tune.running import Compute, run_searches
+from raysearch.tune.tuning import _Watch
 from tests.samples import tumour_matrix
 
 SPACE = Space(
@@ -37,9 +41,27 @@ def search(folder):
 
 
 @pytest.fixture(scope="module")
-def finished(ray_here, tmp_path_factory):
+def reported():
+    """What the trials told Tune."""
+    results = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_Watch, "on_trial_result", lambda *_, result, **__: results.append(result), raising=False)
+        yield results
+
+
+@pytest.fixture(scope="module")
+def finished(ray_here, reported, tmp_path_factory):
     folder = RunFolder(tmp_path_factory.mktemp("run"))
     return folder, search(folder)
+
+
+def test_each_trial_reports_the_best_scores_of_its_pack(finished, reported):
+    lines = [json.loads(line) for line in finished[0].journal.path.read_text().splitlines()]
+    packs = [[model["outcome"]["scores"] for model in pack] for pack in lines if pack[0]["seed"] == WORKING]
+    for name in ("uniformity", "alignment", "shared_alignment"):
+        best = [(len(pack), max(scores[name] for scores in pack)) for pack in packs]
+        assert sorted((each["models"], each[name]) for each in reported if each["models"]) == sorted(best)
+        assert {each[name] for each in reported if not each["models"]} == {-math.inf}
 
 
 @every_searcher
