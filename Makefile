@@ -33,7 +33,7 @@ wheel: install
 
 # Runs each code block that follows a line `<!-- checked -->`.
 readme: install
-	$(BIN)/python tests/examples.py README.md docs/extensions.md
+	$(BIN)/python tests/examples.py README.md docs/extensions.md docs/tune.md
 
 # `make test` runs these checks without Ray, whose processes take seconds to start for each fit.
 estimator-checks: install

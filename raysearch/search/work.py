@@ -11,7 +11,6 @@ import safetensors.torch
 import torch
 
 from raysearch.pretraining import graphs
-from raysearch.pretraining.acceleration import precision_on
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.cuda_streams import own_stream, side_by_side
 from raysearch.pretraining.device_matrix import DeviceMatrix
@@ -20,7 +19,7 @@ from raysearch.pretraining.networks import Weights, take_models
 from raysearch.pretraining.packs import pretrain
 from raysearch.pretraining.registry import Bundle
 from raysearch.runs.records import ModelId, Record
-from raysearch.search.devices import is_out_of_memory, spoils_process
+from raysearch.search.devices import device_name, is_out_of_memory, spoils_process
 from raysearch.tables.matrix import Matrix
 
 # Measures a pack's encoders with labels: (one of its candidates, weights, rows) to figures for each model.
@@ -124,10 +123,9 @@ def _train_pack(pack: Pack, workload: Workload, device: torch.device) -> Trained
         judged = dict(zip(finite, workload.judge(pack.candidates[0], take_models(weights, finite), rows), strict=True))
 
     seconds = (time.perf_counter() - started) / len(outcomes)
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-    device_name = f"{hardware} ({precision_on(device, pack.candidates[0].precision)})"
+    trained_on = device_name(device, pack.candidates[0].precision)
     records = [
-        Record(pack.table, pack.seed, candidate, outcome, judged.get(place, {}), seconds, device_name)
+        Record(pack.table, pack.seed, candidate, outcome, judged.get(place, {}), seconds, trained_on)
         for place, (candidate, outcome) in enumerate(zip(pack.candidates, outcomes, strict=True))
     ]
     return TrainedPack(records, saved, tuple(graphs.failures.values()))
