@@ -44,7 +44,7 @@ def empty_result(pack: Pack) -> TrainedPack:
 
 def finishing_times(n_trials: int, pack_size: int, folder: RunFolder) -> tuple[int, list[tuple[float, float]]]:
     """The number of trials at a time, and the clock and the driver's CPU time as each pack reaches the journal."""
-    first = load_space("paper").candidates[0]
+    first = load_space("paper-defaults").candidates[0]
     space = Space("temperatures", tuple(first.replace(temperature=1.0 + each) for each in range(pack_size)))
     searches = [Search("exhaustive", Exhaustive(space), "table", (seed,)) for seed in range(n_trials)]
     rows = np.zeros((8, 2), np.float32)

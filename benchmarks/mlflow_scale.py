@@ -24,7 +24,7 @@ from raysearch.studies.openml.catalogue import PAPER_TABLES
 from raysearch.tracking import sync
 
 SPLITS = range(10)
-GRID, STAB, CONTROL = load_space("paper").candidates, load_space("stab").candidates[:11], (ControlCandidate(),)
+GRID, STAB, CONTROL = load_space("paper-defaults").candidates, load_space("stab").candidates[:11], (ControlCandidate(),)
 
 
 def made_up(table: str, seed: int) -> list[Record]:

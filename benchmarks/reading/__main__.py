@@ -14,10 +14,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.reading.agreement import agreement
+from benchmarks.reading.agreement import agreement, ranks_of
 from benchmarks.reading.models import EXPRESSION_TABLE, OUTPUTS, Design, Models, Reading
 from raysearch.pretraining.methods.contrastive import PAPER_RATES
 from raysearch.runs.journal import Journal
+from raysearch.studies.cc18.claims import label_free_claims
 from raysearch.studies.openml.catalogue import PAPER_TABLES
 
 BY_NAME = sorted(PAPER_TABLES, key=str.casefold)
@@ -60,6 +61,10 @@ def main() -> None:
     varied = [replace(each, scored_output=output) for each in variations(best) for output in OUTPUTS]
     best = compare("One further change", [best, *varied], SEARCH, models)
     compare("The choice, on the other tables", [best, Reading()], CHECK, models)
+    for title, reading in (("the choice", best), ("the defaults", Reading())):
+        print(f"\nThe paper's claims on those tables, under {title}")
+        for claim in label_free_claims(ranks_of(models.under(reading, CHECK))):
+            print(f"{claim.text} | {claim.verdict} | {claim.evidence}")
 
 
 if __name__ == "__main__":

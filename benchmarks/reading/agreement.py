@@ -4,6 +4,14 @@ import pandas as pd
 
 from benchmarks.reading.models import EXPRESSION_TABLE, Reading
 from raysearch.studies.analysis.ranks import Ranks, usable_scores
+from raysearch.studies.analysis.regression import SCORES
+
+
+def ranks_of(models: pd.DataFrame, *, on_genes: bool = False) -> dict[str, Ranks]:
+    """Return the ranks in uniformity and in alignment, on the CC18 tables or else on gene expression."""
+    # Rivals must look alike in all but the augmentation to be ranked against each other.
+    models = usable_scores(models).assign(max_mixup_weight=Reading.max_mixup_weight, noise_std=Reading.noise_std)
+    return {score: Ranks.of(models[(models["table"] == EXPRESSION_TABLE) == on_genes], score) for score in SCORES}
 
 
 def agreement(models: pd.DataFrame) -> dict[str, float | str]:
@@ -11,14 +19,8 @@ def agreement(models: pd.DataFrame) -> dict[str, float | str]:
 
     1 is full agreement, and 3.5 is chance.
     """
-    # Rivals must look alike in all but the augmentation to be ranked against each other.
-    models = usable_scores(models).assign(max_mixup_weight=Reading.max_mixup_weight, noise_std=Reading.noise_std)
-    is_expression = models["table"] == EXPRESSION_TABLE
-    uniformity, alignment, gene_uniformity, gene_alignment = (
-        Ranks.of(part, score)
-        for part in (models[~is_expression], models[is_expression])
-        for score in ("uniformity", "alignment")
-    )
+    uniformity, alignment = ranks_of(models).values()
+    gene_uniformity, gene_alignment = ranks_of(models, on_genes=True).values()
     ranks = {
         "JM uniformity": uniformity.at()["JM"].mean(),
         "MM alignment": alignment.at()["MM"].mean(),
@@ -36,8 +38,7 @@ def agreement(models: pd.DataFrame) -> dict[str, float | str]:
 
 
 def _by_dependence_on_rate(ranks: Ranks) -> pd.Series:
-    by_rate = ranks.by_table[ranks.rates]
-    return (by_rate.max(axis=1) - by_rate.min(axis=1)).unstack().rank(axis=1, ascending=False).mean()
+    return ranks.spans.rank(axis=1, ascending=False).mean()
 
 
 def _leader(ranks: Ranks) -> str:

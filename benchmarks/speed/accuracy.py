@@ -31,7 +31,7 @@ _FIGURES = {"accuracy": "fine-tuned", "probe_accuracy": "frozen"}
 def precision(setting: Setting) -> None:
     """Test accuracy after training in bfloat16 against float32, for both methods."""
     packs = {
-        "contrastive": (setting.candidates("paper", 24)[1::8], 300),
+        "contrastive": (setting.candidates("paper-defaults", 24)[1::8], 300),
         "stab": (setting.candidates("stab", 6)[5:], 500),
     }
     for name in setting.only or packs:

@@ -24,7 +24,7 @@ def agreement(setting: Setting) -> None:
     workload = judged_workload(table, 0, max_rows=None, max_steps=N_STEPS)
     narrow = {"width": min(setting.width, 64)}
     packs = {
-        "contrastive": setting.candidates("paper", 28, **narrow)[::4],
+        "contrastive": setting.candidates("paper-defaults", 28, **narrow)[::4],
         **{f"STab {mask}": setting.candidates("stab", 2, mask=mask, **narrow) for mask in MASKS},
         **{name: [METHODS[name].candidate_type.model_validate(narrow)] for name in ("vime", "subtab", "control")},
     }

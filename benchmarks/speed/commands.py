@@ -59,7 +59,7 @@ def startup(setting: Setting) -> None:
     against_target("--help", f"{seconds['help']:.2f} s", "0.3 s")
     against_target("embed of one row", f"{seconds['embed']:.2f} s", f"torch's {seconds['torch']:.2f} s plus 1 s")
 
-    space, times = Space("one", tuple(setting.candidates("paper", 1, width=8))), [time.perf_counter()]
+    space, times = Space("one", tuple(setting.candidates("paper-defaults", 1, width=8))), [time.perf_counter()]
     with output_to(Path(os.devnull)), ray_session(None):
         times.append(time.perf_counter())
         run_search(space, samples.matrix(tiny=True), [0], 1, setting)
@@ -73,7 +73,7 @@ def startup(setting: Setting) -> None:
 def _project(n_rows: int, setting: Setting) -> Iterator[Path]:
     """A folder with a table and the papers' encoder for it, which is as fast untrained as trained."""
     frame = samples.table(max(n_rows, 100), samples.N_COLUMNS).drop(columns="target")
-    (candidate,) = setting.candidates("paper", 1)
+    (candidate,) = setting.candidates("paper-defaults", 1)
     weights = encoder_of(candidate, samples.N_COLUMNS).initial_weights(RandomStream(0))
     with tempfile.TemporaryDirectory() as path:
         SavedEncoder.of_model(Preprocessor.fit(frame, plan_as_stored(frame)), candidate, weights).save(

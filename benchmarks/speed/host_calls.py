@@ -23,7 +23,7 @@ def host(setting: Setting) -> None:
     rows = replace(rows, train=rows.train[: STEPS_AN_EPOCH * BATCH_SIZE])
     per_epoch, narrow = len(rows.train) // BATCH_SIZE, {"width": 16, "learning_rate": 1e-5}
     packs = {
-        "contrastive": setting.candidates("paper", 84, **narrow)[::12],
+        "contrastive": setting.candidates("paper-defaults", 84, **narrow)[::12],
         "STab, gaussian": setting.candidates("stab", N_MODELS, **narrow),
         **{name: [METHODS[name].candidate_type.model_validate(narrow)] for name in ("vime", "subtab")},
     }

@@ -33,7 +33,7 @@ _SHOWN = ["steps", "uniformity", "alignment", "shared_alignment", "effective_ran
 def search(setting: Setting) -> None:
     """An 84-model search against Ray Tune with one model in each trial (B)."""
     matrix = samples.matrix(setting.tiny)
-    space = Space("paper", tuple(setting.candidates("paper", 4 if setting.tiny else 84)))
+    space = Space("paper-defaults", tuple(setting.candidates("paper", 4 if setting.tiny else 84)))
     seeds, n_epochs = (range(3), 4) if setting.on_gpu else (range(1), 2)
     # On a GPU B is slower in bfloat16, since it waits for launches and autocast adds some.
     precisions = setting.only or (PRECISIONS[:1] if setting.on_gpu else PRECISIONS)

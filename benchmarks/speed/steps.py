@@ -30,7 +30,7 @@ PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 def contrastive(setting: Setting) -> None:
     """Contrastive steps against a plain loop (A), a plain pack (C), the ceilings, and ts3l if it is installed."""
     rows, width = _rows(setting), setting.width
-    pack = setting.candidates("paper", 2 if setting.tiny else GPU_PACK if setting.on_gpu else CPU_PACK)
+    pack = setting.candidates("paper-defaults", 2 if setting.tiny else GPU_PACK if setting.on_gpu else CPU_PACK)
     n_models = len(pack)
     contenders = {"memory traffic alone": ceilings.memory_traffic(rows.n_inputs, width, n_models, setting.device)}
     for name, dtype in PRECISIONS.items():

@@ -53,11 +53,12 @@ def cc18(
     """Compare the balance rule with exhaustive ablation on the augmentation paper's OpenML-CC18 tables."""
     compute = training.run_here_or_exit(context, "data_dir")
 
+    from raysearch.search.readings import space_to_continue
     from raysearch.search.spaces import load_space
     from raysearch.studies.cc18.plan import PAPER, PRESETS, plan_cc18
     from raysearch.studies.labelled import load_tables, table_names
 
-    candidates = load_space(space)
+    candidates = space_to_continue(load_space(space), output)
     labelled = load_tables(table_names(datasets, data_dir, PAPER.tables), data_dir)
     _run(context, plan_cc18(labelled, candidates, _protocol(context, PRESETS), command_line=command_line()), compute)
 
@@ -125,12 +126,13 @@ def tcga(
     """Repeat the augmentation paper's genomics experiment on a table with a row a patient and a column a gene."""
     compute = training.run_here_or_exit(context, "table")
 
+    from raysearch.search.readings import space_to_continue
     from raysearch.search.spaces import load_space
     from raysearch.studies.tcga.plan import PRESETS, plan_tcga
     from raysearch.studies.tcga.tasks import TaskRows
     from raysearch.tables.files.reading import read_table
 
-    candidates, sizes = load_space(space), TaskRows.parse(task_rows)
+    candidates, sizes = space_to_continue(load_space(space), output), TaskRows.parse(task_rows)
     plan = plan_tcga(
         read_table(table, reading),
         table.name,

@@ -20,6 +20,7 @@ from raysearch.pretraining.cuda_streams import read
 from raysearch.pretraining.device_matrix import DeviceMatrix, to_device
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.networks import Weights, take_models
+from raysearch.studies.alternatives import extra_trees_accuracy, fused_default_figures
 from raysearch.studies.probes import fit_probes
 from raysearch.studies.tcga.tasks import BinaryTask, column_name
 
@@ -63,7 +64,10 @@ class FineTuningJudge(ABC):
 
 @dataclass(frozen=True)
 class AccuracyJudge(FineTuningJudge):
-    """Fine-tunes on the labelled part of the pretraining rows, and fits a probe there."""
+    """Fine-tunes on the labelled part of the pretraining rows, and fits a probe there.
+
+    The control's row also gets the figures of what needs no search: raw features, extra trees and the fused default.
+    """
 
     training_labels: NDArray[np.int64]  # of the first training rows, which are in shuffled order
     validation_labels: NDArray[np.int64]
@@ -93,6 +97,11 @@ class AccuracyJudge(FineTuningJudge):
         if candidate.method == "control":
             raw = fit_probes(training.rows[None], training.labels, standardise=False)
             figures["raw_probe_accuracy"] = raw.accuracy(test.rows[None], test.labels) * len(steps)
+            figures["extra_trees_accuracy"] = [extra_trees_accuracy(training, test)] * len(steps)
+            default = fused_default_figures(
+                rows, training, test, seed=self.seed, precision=candidate.precision, max_steps=self.max_steps
+            )
+            figures |= {name: [value] * len(steps) for name, value in default.items()}
         return _by_model(figures)
 
 

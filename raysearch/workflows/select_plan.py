@@ -17,6 +17,7 @@ from raysearch.runs.folder import MANIFEST, RunFolder
 from raysearch.runs.manifest import Manifest
 from raysearch.search.budget import Budget, WithinBudget
 from raysearch.search.dispatch import Search
+from raysearch.search.readings import space_to_continue
 from raysearch.search.recipe import Recipe, TrainingTable
 from raysearch.search.rules.rule import Rule
 from raysearch.search.spaces import Space
@@ -78,7 +79,7 @@ def plan_select(
     table = TrainingTable.prepare(frame, name, choices, seed=seed, fuse=recipe.fuse, run=run)
     for note in table.columns.notes():
         logger.info("%s", note)
-    space = space_for(space or recipe.space(), name, table.matrix)
+    space = space_for(space_to_continue(space or recipe.space(), run), name, table.matrix)
     rule = recipe.rule(space, seed)
     logger.info(
         "Searching the space %r (%s candidates) with the %s searcher. %s",

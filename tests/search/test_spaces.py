@@ -28,6 +28,10 @@ def test_bundled_spaces():
         "stab-masks": 6,
         "tcga": 105,
         "ft-transformer": 84,
+        "paper-defaults": 84,
+        "tcga-defaults": 105,
+        "ft-transformer-defaults": 84,
+        "stab-exact": 4,
     }
     assert len({candidate.key for candidate in load_space("paper").candidates}) == 84
 

@@ -41,6 +41,9 @@ def test_a_study_judges_every_model_once_and_reports(finished):
     assert set(results["method"]) == {"contrastive", "stab", "control"}
     assert results[["accuracy", "validation_accuracy", "probe_accuracy"]].notna().all(axis=None)
     assert {each.searcher for each in finished.selections()} == {"balance", "optuna", "exhaustive", "stab", "control"}
+    (control,) = results[results["method"] == "control"].itertuples()
+    assert min(control.default_accuracy, control.extra_trees_accuracy) > 0.8
+    assert control.default_steps == 3 * control.default_models
     assert "at most 3 steps" in (finished.path / "report.html").read_text()
     assert not (finished.path / "weights").exists()
 

@@ -24,8 +24,8 @@ def test_claims_hold_on_scores_that_bear_them_out(tmp_path):
         "GN's rank in alignment depends most on the rate.",
     ]
     assert claim(claims, "DO's rank").verdict is ClaimVerdict.UNTESTED
-    assert (
-        headline_of(findings)[-1] == "Of 13 claims in the paper, 11 held, 1 stayed within noise, 1 could not be tested."
+    assert headline_of(findings)[-1].startswith(
+        "Of 13 claims in the paper, 11 held, 1 stayed within noise, 1 could not be tested."
     )
 
 
@@ -44,7 +44,9 @@ def test_claims_fail_on_scores_that_contradict_them(tmp_path):
         "MM gives",
     ):
         assert claim(claims, words).verdict is ClaimVerdict.REFUTED, words
-    assert claim(claims, "MM gives").evidence.startswith("Place 2 of 3. Its lead over GN is -1.00 ranks")
+    found = claim(claims, "MM gives")
+    assert found.evidence == "MM takes place 2 of 3; it is ahead of GN on 0 of 8 tables and behind on 8."
+    assert found.statistics.startswith("Its lead over GN in mean rank is -1.00 (95% interval")
 
 
 def test_a_lead_on_five_tables_of_eight_is_within_noise(tmp_path):
@@ -53,7 +55,7 @@ def test_a_lead_on_five_tables_of_eight_is_within_noise(tmp_path):
 
     found = claim(claims_of(findings_of(tmp_path, control_wins_three, tables=TABLES)), "than Control")
     assert found.verdict is ClaimVerdict.AGREES
-    assert found.evidence.endswith("ahead on 5 and behind on 3 of 8 tables.")
+    assert found.evidence == "The pair is ahead of Control on 5 of 8 tables and behind on 3."
 
 
 def test_the_rank_that_moves_most_with_the_rate(tmp_path):

@@ -41,11 +41,11 @@ def test_packed_fine_tuning_equals_plain_torch():
 
 
 def test_accuracy_is_measured_on_test_labels_that_nothing_learns_from():
-    workload = judged_workload(labelled_table("t", tumours(500), "target"), 0, max_rows=None, max_steps=None)
+    workload = judged_workload(labelled_table("t", tumours(500), "target"), 0, max_rows=None, max_steps=40)
     rows, control = DeviceMatrix.from_matrix(workload.matrix, torch.device("cpu")), ControlCandidate(width=32, depth=2)
     encoders, _ = pretrain([control], rows, seed=0)
     (figures,) = workload.judge(control, encoders, rows)
     (flipped,) = replace(workload.judge, test_labels=1 - workload.judge.test_labels)(control, encoders, rows)
-    on_test = {"accuracy", "probe_accuracy", "raw_probe_accuracy"}
+    on_test = {"accuracy", "probe_accuracy", "raw_probe_accuracy", "default_accuracy", "extra_trees_accuracy"}
     assert min(figures[name] for name in on_test) > 0.85
     assert flipped == pytest.approx({name: 1 - value if name in on_test else value for name, value in figures.items()})

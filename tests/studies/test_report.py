@@ -41,6 +41,8 @@ def summary_of(folder):
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
     def one_diverges(table, seed, candidate):
+        if candidate.method == "control":
+            return {"extra_trees_accuracy": 0.83, "default_accuracy": 0.85, "default_models": 4, "default_steps": 40}
         return {"status": "diverged"} if (table, seed, candidate.label) == ("007", 0, "MM+GN 0.2") else None
 
     path = tmp_path_factory.mktemp("run")
@@ -92,6 +94,23 @@ def test_the_headline(reported):
     ]
 
 
+def test_the_default_and_extra_trees_stand_beside_the_rule(reported):
+    summary = summary_of(reported)
+    expected = {"regret/fused_default": -5, "steps/fused_default": 40, "regret/extra_trees": -3, "steps/extra_trees": 0}
+    assert {name: summary[name] for name in expected} == pytest.approx(expected)
+    assert "probe_accuracy/extra_trees" not in summary
+    assert "fused default is 5.00 points above the rule's fine-tuned pair" in headline(reported)[-3]
+
+
+def test_verdicts_are_marked_and_their_statistics_folded(reported):
+    html = (reported.path / "report.html").read_text(encoding="utf-8")
+    shown, _, folded = html[html.index("From Khoeini") : html.index("</details>")].partition("<details>")
+    assert "Wilcoxon" in folded and "Wilcoxon" not in shown
+    marked = {row.split("</td>")[0].split("<td>")[1] for row in shown.split("<tr>") if "in this reading *" in row}
+    assert "MM gives the best alignment." in marked
+    assert "The choice of augmentation changes alignment." not in marked
+
+
 def test_the_summary_is_fit_for_mlflow(reported):
     summary = summary_of(reported)
     assert all(re.fullmatch(r"\w+(/\w+)?", name, re.ASCII) and math.isfinite(value) for name, value in summary.items())
@@ -104,7 +123,7 @@ def test_the_smallest_study(tmp_path):
     write_report(folder)
     assert "The grid has no pairs to rank the rule's among." in Parsed(folder).texts
     assert summary_of(folder)["regret/control"] == 10
-    assert "regret_low/control" not in summary_of(folder)
+    assert not {"regret_low/control", "regret/fused_default", "regret/extra_trees"} & summary_of(folder).keys()
 
 
 def test_a_study_in_which_everything_diverged(tmp_path):

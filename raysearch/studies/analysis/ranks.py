@@ -56,6 +56,12 @@ class Ranks:
         """(rivals, rates and their mean), over tables."""
         return self.by_table.groupby("augmentations").mean().loc[self.rivals]
 
+    @property
+    def spans(self) -> pd.DataFrame:
+        """(tables, rivals): how far a rival's worst rank over the rates lies from its best."""
+        by_rate = self.by_table[self.rates]
+        return (by_rate.max(axis=1) - by_rate.min(axis=1)).unstack()
+
     def place(self, rival: str) -> int:
         """By mean rank, from 1. Rivals that tie share the better place."""
         means = self.means[MEAN].round(9)

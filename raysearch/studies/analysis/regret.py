@@ -7,7 +7,7 @@ import pandas as pd
 from raysearch.studies.analysis.statistics import Estimate
 from raysearch.studies.analysis.study import SPLIT, Study
 
-BEST = "exhaustive_best"
+BEST, DEFAULT, EXTRA_TREES = "exhaustive_best", "fused_default", "extra_trees"
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def choices_of(study: Study) -> dict[str, Choice]:
         return study.tried(searcher).groupby(SPLIT).agg(models=("key", "size"), steps=("steps", "sum"))
 
     exhaustive, balance = cost_of("exhaustive"), cost_of("balance")
-    return {
+    choices = {
         BEST: choice("Exhaustive best, chosen on validation labels", best, exhaustive, grid),
         "balance": choice("Balance rule, mean over rates", pair, balance),
         "balance_tuned": choice(
@@ -69,6 +69,16 @@ def choices_of(study: Study) -> dict[str, Choice]:
         "stab": choice("STab, label-free pick", study.picked("stab"), cost_of("stab")),
         "control": choice("Control, no pretraining", control, cost_of("control")),
     }
+    # Run folders of raysearch 0.1 have neither.
+    if control["default_accuracy"].notna().any():
+        accuracy = control["default_accuracy"]
+        cost = control.groupby(SPLIT).agg(models=("default_models", "sum"), steps=("default_steps", "sum"))
+        picks = control.assign(accuracy=accuracy, probe_accuracy=accuracy)
+        choices[DEFAULT] = choice("raysearch's fused default, frozen", picks, cost)
+    if control["extra_trees_accuracy"].notna().any():
+        picks = control.assign(accuracy=control["extra_trees_accuracy"], probe_accuracy=float("nan"))
+        choices[EXTRA_TREES] = choice("Extra trees on the raw features", picks, cost_of("control"))
+    return choices
 
 
 def best_on_validation(models: pd.DataFrame) -> pd.DataFrame:

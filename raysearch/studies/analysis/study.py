@@ -22,6 +22,8 @@ _JUDGED = [
     "fine_tuning_steps",
     "probe_accuracy",
     "raw_probe_accuracy",
+    "extra_trees_accuracy",
+    "default_accuracy",
 ]
 
 

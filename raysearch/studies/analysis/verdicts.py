@@ -20,7 +20,9 @@ class ClaimVerdict(StrEnum):
 class Claim:
     text: str
     verdict: ClaimVerdict
-    evidence: str
+    evidence: str  # one plain sentence
+    statistics: str = ""
+    changes_with_reading: bool = False
 
 
 def verdict_on(leads: Collection[Estimate]) -> ClaimVerdict:

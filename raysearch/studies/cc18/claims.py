@@ -1,6 +1,8 @@
 """The claims of Khoeini, Peng and Ester (2024), each set against a study's own numbers."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ _NO_RIVALS = "This run has no models that could show it."
 
 
 def claims_of(findings: Findings) -> list[Claim]:
-    singles, ranks, accuracy = findings.singles, findings.ranks, findings.ranks["accuracy"]
+    ranks, accuracy = findings.ranks, findings.ranks["accuracy"]
     return [
         _best(
             "The rule's pair is more accurate than any single augmentation.", accuracy.at().drop(columns=CONTROL), PAIR
@@ -34,11 +36,22 @@ def claims_of(findings: Findings) -> list[Claim]:
             PAIR,
         ),
         *(_predicts_accuracy(score, coefficient) for score, coefficient in findings.coefficients.items()),
+        *label_free_claims(findings.singles),
+    ]
+
+
+def label_free_claims(singles: Mapping[str, Ranks]) -> list[Claim]:
+    """Return the claims about the single augmentations' ranks in each score."""
+    uniformity, alignment = singles["uniformity"], singles["alignment"]
+    chose_the_reading = [
+        _best("JM gives the best uniformity.", uniformity.at(), "JM"),
+        _best("MM gives the best alignment.", alignment.at(), "MM"),
+        _moves_most("DO's rank in uniformity depends most on the rate.", uniformity, "DO"),
+        _moves_most("GN's rank in alignment depends most on the rate.", alignment, "GN"),
+    ]
+    return [
         *(_augmentation_matters(score, among) for score, among in singles.items()),
-        _best("JM gives the best uniformity.", singles["uniformity"].at(), "JM"),
-        _best("MM gives the best alignment.", singles["alignment"].at(), "MM"),
-        _moves_most("DO's rank in uniformity depends most on the rate.", singles["uniformity"], "DO"),
-        _moves_most("GN's rank in alignment depends most on the rate.", singles["alignment"], "GN"),
+        *(replace(claim, changes_with_reading=True) for claim in chose_the_reading),
     ]
 
 
@@ -57,51 +70,62 @@ def _leads(by_table: pd.DataFrame, favourite: str) -> dict[str, Estimate]:
     return {rival: lead for rival, lead in leads.items() if lead.n_units}
 
 
-def _claim(text: str, leads: dict[str, Estimate], opening: str = "") -> Claim:
+def _claim(text: str, leads: dict[str, Estimate], opening: str, measure: str = "mean rank") -> Claim:
+    """The evidence starts with `opening`, and ends with the rival that decides the verdict."""
     if not leads:
         return Claim(text, ClaimVerdict.UNTESTED, _NO_RIVALS)
     verdict, rival = verdict_on(leads.values()), deciding_rival(leads)
     lead = leads[rival]
     evidence = (
-        f"{opening}Its lead over {rival} is {number(lead.mean, '+.2f')} ranks ({support(lead)}): "
-        f"ahead on {lead.n_positive} and behind on {lead.n_negative} of {count(lead.n_units, 'table')}."
+        f"{opening} is ahead of {rival} on {lead.n_positive} of {count(lead.n_units, 'table')} "
+        f"and behind on {lead.n_negative}."
     )
+    statistics = f"Its lead over {rival} in {measure} is {number(lead.mean, '+.2f')} ({support(lead)})."
     if verdict is ClaimVerdict.DISAGREES and lead.beyond_noise():
-        evidence += f" That does not survive correction for {len(leads)} rivals."
-    return Claim(text, verdict, evidence)
+        statistics += f" That does not survive correction for {len(leads)} rivals."
+    return Claim(text, verdict, evidence, statistics)
 
 
 def _place(leads: dict[str, Estimate]) -> int:
     return 1 + sum(lead.mean < 0 for lead in leads.values())
 
 
+def _placed(leads: dict[str, Estimate]) -> str:
+    return f"takes place {_place(leads)} of {len(leads) + 1}"
+
+
 def _best(text: str, by_table: pd.DataFrame, favourite: str) -> Claim:
-    leads = _leads(by_table, favourite)
-    return _claim(text, leads, f"Place {_place(leads)} of {len(leads) + 1}. " if len(leads) > 1 else "")
+    leads, subject = _leads(by_table, favourite), "The pair" if favourite == PAIR else favourite
+    return _claim(text, leads, f"{subject} {_placed(leads)}; it" if len(leads) > 1 else subject)
 
 
 def _best_at_every_rate(text: str, ranks: Ranks) -> Claim:
     by_rate = {rate: _leads(ranks.at(rate).drop(columns=CONTROL), PAIR) for rate in ranks.rates}
-    leads = {f"{rival} at {rate}": lead for rate, each in by_rate.items() for rival, lead in each.items()}
+    leads = {f"{rival} at rate {rate}": lead for rate, each in by_rate.items() for rival, lead in each.items()}
     n_first = sum(_place(each) == 1 for each in by_rate.values())
-    return _claim(text, leads, f"First at {n_first} of {count(len(by_rate), 'rate')}. ")
+    return _claim(text, leads, f"The pair is first at {n_first} of {count(len(by_rate), 'rate')}; it")
 
 
 def _moves_most(text: str, ranks: Ranks, favourite: str) -> Claim:
     if len(ranks.rates) < 2:
         return Claim(text, ClaimVerdict.UNTESTED, "This run has one rate.")
-    by_rate = ranks.by_table[ranks.rates]
-    span = (by_rate.max(axis=1) - by_rate.min(axis=1)).unstack()
-    leads = _leads(-span, favourite)
-    return _claim(text, leads, f"Place {_place(leads)} of {len(leads) + 1} by the span of its ranks over rates. ")
+    leads = _leads(-ranks.spans, favourite)
+    opening = f"By how far the rate moves its rank, {favourite} {_placed(leads)}; it"
+    return _claim(text, leads, opening, "the span of ranks over rates")
 
 
 def _predicts_accuracy(score: str, coefficient: Estimate) -> Claim:
-    evidence = f"Coefficient {number(coefficient.mean, '+.2f')} ({support(coefficient)})."
+    text = f"Accuracy rises with {score}."
+    if not coefficient.n_units:
+        return Claim(text, ClaimVerdict.UNTESTED, _NO_RIVALS)
+    (other,) = PAPER_COEFFICIENTS.keys() - {score}
     return Claim(
-        f"Accuracy rises with {score} (coefficient {PAPER_COEFFICIENTS[score]}).",
+        text,
         verdict_on([coefficient]),
-        evidence if coefficient.n_units else _NO_RIVALS,
+        f"At equal {other}, models with more {score} are {'more' if coefficient.mean > 0 else 'no more'} accurate on "
+        "average.",
+        f"Coefficient {number(coefficient.mean, '+.2f')} ({support(coefficient)}). "
+        f"The paper has {PAPER_COEFFICIENTS[score]:+}, on its own scale.",
     )
 
 
@@ -109,10 +133,11 @@ def _augmentation_matters(score: str, ranks: Ranks) -> Claim:
     text, friedman, means = f"The choice of augmentation changes {score}.", ranks.friedman, ranks.at().mean()
     if len(means) < 3:
         return Claim(text, ClaimVerdict.UNTESTED, "Friedman's test needs three augmentations.")
-    spread = f"Mean ranks run from {number(means.min())} ({means.idxmin()}) to {number(means.max())} ({means.idxmax()})"
+    evidence = f"On average {means.idxmin()} ranks best, and {means.idxmax()} worst."
+    spread = f"Mean ranks run from {number(means.min())} to {number(means.max())}"
     if math.isnan(friedman.p):
-        return Claim(
-            text, ClaimVerdict.TOO_FEW, f"{spread}. The test needs {MIN_UNITS} tables with every augmentation."
-        )
+        needs = f"{spread}. The test needs {MIN_UNITS} tables with every augmentation."
+        return Claim(text, ClaimVerdict.TOO_FEW, evidence, needs)
     verdict = ClaimVerdict.HELD if friedman.p < LEVEL else ClaimVerdict.DISAGREES
-    return Claim(text, verdict, f"{spread}; Friedman {p_is(friedman.p)} on {count(friedman.n_units, 'table')}.")
+    test = f"Friedman {p_is(friedman.p)} on {count(friedman.n_units, 'table')}"
+    return Claim(text, verdict, evidence, f"{spread}; {test}.")

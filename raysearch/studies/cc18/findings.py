@@ -16,7 +16,7 @@ from raysearch.studies.analysis.ranks import (
     with_pair,
 )
 from raysearch.studies.analysis.regression import SCORES, coefficients, standardised
-from raysearch.studies.analysis.regret import Choice, choices_of, raw_probe_accuracy
+from raysearch.studies.analysis.regret import EXTRA_TREES, Choice, choices_of, raw_probe_accuracy
 from raysearch.studies.analysis.statistics import Estimate
 from raysearch.studies.analysis.study import Study
 
@@ -56,6 +56,11 @@ class Findings:
     @cached_property
     def choices(self) -> dict[str, Choice]:
         return choices_of(self.study)
+
+    @property
+    def probed(self) -> dict[str, Choice]:
+        """The choices that have an embedding."""
+        return {name: choice for name, choice in self.choices.items() if name != EXTRA_TREES}
 
     def summary(self) -> dict[str, float]:
         """Accuracies and regrets are in percent."""

@@ -4,12 +4,16 @@ from collections import Counter
 
 from raysearch.reporting.wording import number
 from raysearch.studies.analysis.overview import scope
-from raysearch.studies.analysis.regret import BEST
+from raysearch.studies.analysis.regret import BEST, DEFAULT, EXTRA_TREES
 from raysearch.studies.analysis.verdicts import ClaimVerdict
 from raysearch.studies.analysis.wording import comparison
 from raysearch.studies.cc18.claims import claims_of
 from raysearch.studies.cc18.findings import Findings
 
+_ALTERNATIVES = {
+    DEFAULT: "Logistic regression on raysearch's fused default",
+    EXTRA_TREES: "A forest of extra trees on the raw features",
+}
 _TALLIES = {
     "held": [ClaimVerdict.HELD],
     "did not hold": [ClaimVerdict.REFUTED],
@@ -28,6 +32,11 @@ def headline_of(findings: Findings) -> list[str]:
         comparison("It", rule.gain_over(choices["random"]), "a random pick from the grid"),
         comparison("It", rule.gain_over(choices["control"]), "Control, which has no pretraining"),
         comparison("Frozen, under a linear probe, it", rule.estimate("probe_gain"), "the raw features"),
+        *(
+            comparison(subject, choices[name].gain_over(rule), "the rule's fine-tuned pair")
+            for name, subject in _ALTERNATIVES.items()
+            if name in choices
+        ),
         _tally(findings),
     ]
 
@@ -43,7 +52,11 @@ def _scope(findings: Findings) -> str:
 
 
 def _tally(findings: Findings) -> str:
-    verdicts = Counter(claim.verdict for claim in claims_of(findings))
+    claims = claims_of(findings)
+    verdicts = Counter(claim.verdict for claim in claims)
     tallies = {words: sum(verdicts[each] for each in counted) for words, counted in _TALLIES.items()}
     listed = ", ".join(f"{n} {words}" for words, n in tallies.items() if n)
-    return f"Of {verdicts.total()} claims in the paper, {listed}."
+    return (
+        f"Of {len(claims)} claims in the paper, {listed}. {sum(claim.changes_with_reading for claim in claims)} of the "
+        "verdicts are known to change with how its open settings are read."
+    )

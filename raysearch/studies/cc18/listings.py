@@ -5,9 +5,9 @@ import pandas as pd
 from raysearch.reporting.page import Listing, Marked
 from raysearch.reporting.wording import MISSING, number
 from raysearch.studies.analysis.ranks import chosen_pairs
-from raysearch.studies.analysis.regret import BEST, Choice, raw_probe_accuracy
+from raysearch.studies.analysis.regret import BEST, DEFAULT, EXTRA_TREES, Choice, raw_probe_accuracy
 from raysearch.studies.analysis.statistics import Estimate
-from raysearch.studies.analysis.verdicts import ClaimVerdict
+from raysearch.studies.analysis.verdicts import Claim, ClaimVerdict
 from raysearch.studies.analysis.wording import TEST_HEADER, tested
 from raysearch.studies.cc18.claims import claims_of
 from raysearch.studies.cc18.findings import PAPER_COEFFICIENTS, Findings
@@ -22,15 +22,32 @@ _SHORT_LABELS = {
     "random": "Random pick",
     "stab": "STab",
     "control": "Control",
+    DEFAULT: "Fused default",
+    EXTRA_TREES: "Extra trees",
 }
 
 
-def claims(findings: Findings) -> Listing:
-    rows: list[list[str | Marked]] = [
-        [claim.text, Marked(claim.verdict, _STYLES.get(claim.verdict, "unsure")), claim.evidence]
-        for claim in claims_of(findings)
+def claims(findings: Findings) -> list[Listing]:
+    """Return the verdicts, and then their statistics behind a fold."""
+    found = claims_of(findings)
+    caption = (
+        "* Changes with the reading: we have seen this verdict differ between the spaces paper and paper-defaults, "
+        "which fill in differently what the paper leaves open. The space paper was chosen to agree with these claims, "
+        "so they are no test of it on the tables used for that. The rule's pair changes with the reading too, so the "
+        "verdicts on it may."
+    )
+    rows: list[list[str | Marked]] = [[claim.text, _verdict(claim), claim.evidence] for claim in found]
+    statistics = [[claim.text, claim.statistics] for claim in found if claim.statistics]
+    return [
+        Listing(["The paper's claim", "Here", "Evidence"], rows, n_text=3, caption=caption),
+        Listing(["The paper's claim", "Statistics"], statistics, n_text=2, folded_under="The statistics behind each"),
     ]
-    return Listing(["The paper's claim", "Here", "Evidence"], rows, n_text=3)
+
+
+def _verdict(claim: Claim) -> Marked:
+    if claim.changes_with_reading and claim.verdict is not ClaimVerdict.UNTESTED:
+        return Marked(f"{claim.verdict}, in this reading *", "unsure")
+    return Marked(claim.verdict, _STYLES.get(claim.verdict, "unsure"))
 
 
 def regrets(findings: Findings) -> Listing:
@@ -82,7 +99,7 @@ def probes(findings: Findings) -> Listing:
             *tested(choice.estimate("probe_gain")),
             _n_tables(choice),
         ]
-        for choice in findings.choices.values()
+        for choice in findings.probed.values()
     ]
     raw = Estimate.of(raw_probe_accuracy(findings.study))
     rows.insert(0, ["Raw features", number(raw.mean), *[MISSING] * 3, str(raw.n_units)])
@@ -109,7 +126,8 @@ def pairs(findings: Findings) -> Listing:
 
 
 def by_table(findings: Findings, column: str, **more: pd.Series) -> Listing:
-    columns = {_SHORT_LABELS[name]: choice.by_table(column) for name, choice in findings.choices.items()}
+    choices = findings.probed if column == "probe_accuracy" else findings.choices
+    columns = {_SHORT_LABELS[name]: choice.by_table(column) for name, choice in choices.items()}
     shown = pd.DataFrame(more | columns).reindex(findings.study.tables).round(1)
     rows: list[list[str | Marked]] = [
         [str(table), *(Marked(number(each, ".1f"), "strong" if each == row.max() else "") for each in row)]

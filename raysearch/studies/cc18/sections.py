@@ -10,7 +10,7 @@ from raysearch.studies.analysis import figures
 from raysearch.studies.analysis.overview import run_facts, unusable_models
 from raysearch.studies.analysis.ranks import LEGEND, Ranks, chosen_pairs
 from raysearch.studies.analysis.regression import SCORES
-from raysearch.studies.analysis.regret import raw_probe_accuracy
+from raysearch.studies.analysis.regret import DEFAULT, raw_probe_accuracy
 from raysearch.studies.analysis.statistics import MIN_UNITS
 from raysearch.studies.analysis.wording import p_is
 from raysearch.studies.cc18 import listings
@@ -56,7 +56,7 @@ def _claims(findings: Findings) -> Section:
         "Its balance rule pairs the augmentation that leads uniformity with the one that leads alignment. "
         "A verdict is about this run, with its reductions and its reading of what the paper leaves open."
     )
-    return Section("The paper's claims", [text, listings.claims(findings)])
+    return Section("The paper's claims", [text, *listings.claims(findings)])
 
 
 def _searchers(findings: Findings) -> Section:
@@ -68,6 +68,12 @@ def _searchers(findings: Findings) -> Section:
     )
     if (findings.study.tried("stab")["mask"] == "gaussian").any():
         text += " STab's masks are a Gaussian approximation of DropConnect."
+    if DEFAULT in findings.choices:
+        text += (
+            " The last two rows are not the paper's, and are not fine-tuned: logistic regression on the embedding "
+            "that `raysearch select` makes by default, and extra trees. Both learn from the same inputs and labelled "
+            "rows, without the validation labels."
+        )
     chart = picture("regret", figures.regret_and_cost(list(findings.choices.values())), _MARKS)
     return Section("Regret and cost", [text, chart, listings.regrets(findings), listings.rule_against_others(findings)])
 
@@ -133,7 +139,7 @@ def _probes(findings: Findings) -> Section:
         "The same picks without fine-tuning: logistic regression on the frozen encoder's output, against logistic "
         "regression on the preprocessed columns. Control is here an untrained encoder. The paper has no such test."
     )
-    chart = picture("frozen-probes", figures.probe_gains(list(findings.choices.values())), _MARKS)
+    chart = picture("frozen-probes", figures.probe_gains(list(findings.probed.values())), _MARKS)
     return Section("Frozen probes", [text, chart, listings.probes(findings)])
 
 

@@ -1,0 +1,119 @@
+"""Test the augmentation paper's claims about accuracy on whole tables, with every model trained to its own stop.
+
+    python -m benchmarks.own_stop DATA_DIR FOLDER [--tables N] [--splits N] [--space NAME]
+
+It trains the singles, the rule's pair and Control as `cc18` does, on the N tables with the fewest rows. The pair, SCARF
+and Control are then trained again on 2,000 rows for 300 steps, to show what that cut costs. Run it again with the same
+folder to continue, or to add tables or splits.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from raysearch.runs.folder import RunFolder
+from raysearch.search.dispatch import Search
+from raysearch.search.executor import InProcess
+from raysearch.search.rules import Exhaustive
+from raysearch.search.spaces import Space, load_space
+from raysearch.studies.analysis.statistics import Estimate
+from raysearch.studies.analysis.study import Study
+from raysearch.studies.analysis.wording import comparison
+from raysearch.studies.cc18.claims import claims_of
+from raysearch.studies.cc18.findings import Findings
+from raysearch.studies.cc18.plan import PAPER, plan_cc18
+from raysearch.studies.labelled import LabelledTable, load_tables
+from raysearch.studies.protocol import Protocol
+from raysearch.workflows.plan import Plan, run_plan
+
+SCARF = "MR 0.6"
+
+
+def run(plan: Plan, searches: list[Search], path: Path) -> Study:
+    folder = RunFolder(path)
+    plan = replace(plan, searches=searches)
+    with run_plan(plan, folder, InProcess(torch.get_num_threads()), lambda done: None, mlflow=False) as selections:
+        return Study(plan.manifest, folder.results(), selections)
+
+
+def whole_and_cut(table: LabelledTable, singles: Space, splits: int, folder: Path) -> tuple[Study, Study]:
+    plan = plan_cc18([table], singles, Protocol(splits))
+    searches = [each for each in plan.searches if each.searcher in ("balance", "exhaustive", "control")]
+    whole = run(plan, searches, folder / "whole" / table.name)
+
+    plan = plan_cc18([table], singles, Protocol(splits, max_rows=2000, max_steps=300))
+    (rule,), scarf = whole.searches("balance"), [each for each in singles.candidates if each.label == SCARF]
+    searches = [
+        Search("exhaustive", Exhaustive(Space(singles.name, (*rule.picks, *scarf))), table.name, rule.seeds),
+        *(each for each in plan.searches if each.searcher == "control"),
+    ]
+    cut = run(plan, searches, folder / "cut" / table.name)
+    return whole, replace(cut, selections=[*cut.selections, rule])
+
+
+def joined(studies: tuple[Study, ...]) -> Study:
+    tables = {name: fingerprint for each in studies for name, fingerprint in each.manifest.tables.items()}
+    return Study(
+        studies[0].manifest.model_copy(update={"tables": tables}),
+        pd.concat([each.results for each in studies], ignore_index=True),
+        [selection for each in studies for selection in each.selections],
+    )
+
+
+def accuracies(study: Study) -> pd.DataFrame:
+    """Return each table's test accuracies in percent, and the steps of the rule's pair."""
+    pair, grid, control = study.picked("balance"), study.tried("exhaustive"), study.tried("control")
+    parts = {
+        "Control": (control, "accuracy"),
+        "pair": (pair, "accuracy"),
+        "SCARF": (grid[grid["label"] == SCARF], "accuracy"),
+        "fused default": (control, "default_accuracy"),
+        "extra trees": (control, "extra_trees_accuracy"),
+    }
+    percent = pd.DataFrame({name: 100 * rows.groupby("table")[column].mean() for name, (rows, column) in parts.items()})
+    by_table = pair.groupby("table")
+    return percent.assign(steps=by_table["steps"].mean(), chosen=by_table["augmentations"].first())
+
+
+def print_report(whole: Study, cut: Study) -> None:
+    gains = {}
+    for title, study in (("Own stop", whole), ("Cut", cut)):
+        table = accuracies(study)
+        print(f"\n{title}\n{table.to_string(float_format='{:.2f}'.format)}")
+        print(table.mean(numeric_only=True).round(2).to_dict())
+        gains[title] = table[["pair", "SCARF", "fused default", "extra trees"]].sub(table["Control"], axis=0)
+        for name, gain in gains[title].items():
+            print(comparison(str(name), Estimate.of(gain), "Control"))
+    print()
+    for name in ("pair", "SCARF"):
+        change = Estimate.of(gains["Own stop"][name] - gains["Cut"][name])
+        print(comparison(f"At its own stop, the gain of {name}", change, "that under the cut"))
+    print("\nThe paper's claims, at each model's own stop")
+    for claim in claims_of(Findings(whole)):
+        print(f"{claim.text} | {claim.verdict} | {claim.evidence} | {claim.statistics}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data_dir", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--tables", type=int, default=len(PAPER.tables))
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--space", default=PAPER.space)
+    arguments = parser.parse_args()
+
+    space = load_space(arguments.space)
+    singles = replace(space, candidates=tuple(each for each in space.candidates if "+" not in each.label))
+    tables = sorted(load_tables(PAPER.tables, arguments.data_dir), key=lambda table: (len(table.labels), table.name))
+    studies = []
+    for table in tables[: arguments.tables]:
+        studies.append(whole_and_cut(table, singles, arguments.splits, arguments.folder))
+        print(f"Finished {table.name}.", flush=True)
+    print_report(*map(joined, zip(*studies, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
