@@ -75,7 +75,7 @@ class _Walk:
             case torch.Tensor():
                 return self._describe(value.detach().cpu().double().numpy())
             case np.ndarray() | np.generic():
-                return hashlib.sha256(repr(value.tolist()).encode()).hexdigest()
+                return repr(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
             case CodeType():
                 return value.co_code, value.co_names, self._describe(value.co_consts)
             case staticmethod() | classmethod() | MethodType():

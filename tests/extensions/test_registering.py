@@ -138,6 +138,14 @@ def test_a_digest_follows_the_code_that_an_extension_uses_and_no_other(own, old,
     assert [name for name, digest in digests().items() if digest != before[name]] == changed
 
 
+def test_a_digest_follows_the_arrays_that_an_extension_reads(own):
+    def digest(value):
+        own.load("SIZE = 0.5", f"SIZE = torch.tensor([{value}])")
+        return contrastive("nudge").extension_digests()
+
+    assert digest(0.5) == digest(0.5) != digest(0.6)
+
+
 def test_a_saved_candidate_keeps_its_key_and_label_whatever_becomes_of_its_class(own):
     candidate = candidate_of({"method": "rebuild", "penalty": 0.1, "width": 16})
     saved = candidate.to_json()

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from typer.testing import CliRunner
 
 from raysearch import TabularEncoder
 from raysearch.cli.app import app
+from raysearch.cluster import transfer
+from raysearch.cluster.destination import Destination
 from raysearch.errors import InputError
 from raysearch.runs.folder import RunFolder
 from raysearch.tracking.models import model_entry
@@ -127,3 +131,25 @@ def test_only_optuna_takes_a_range(tmp_path, monkeypatch):
     rates = encoder.results_["corruption_rate"].astype(float)
     assert len(rates) > 10 and rates.between(0.2, 0.3).all()
     assert TabularEncoder.load(tmp_path / "run").space == space
+
+
+def test_the_head_gets_the_extensions_and_runs_the_command_with_its_own_copy(own, command, monkeypatch):
+    skip_reports(monkeypatch)
+    sent = []
+    with pytest.MonkeyPatch.context() as laptop:
+        head = Destination("On a head.", cluster_file=Path("cluster.yaml"))
+        laptop.setattr("raysearch.cluster.destination.find_destination", lambda **given: head)
+        laptop.setattr("raysearch.cluster.head.Head", lambda file: None)
+        laptop.setattr("raysearch.cluster.remote_run.run_on_head", lambda head, command: sent.append(command) or 0)
+        select = "select table.parquet -o run --ignore target --no-mlflow --searcher widest --extensions"
+        command(select, own.path.parent, "--space", json.dumps(SPACE))
+
+    for place, file in transfer.input_files(sent[0].inputs).items():
+        Path(place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, place)
+    there = {name: transfer.place_of(name, path) for name, path in sent[0].inputs.items()}
+    shutil.rmtree(own.path.parent)
+    own.forget()
+    _, _, name, *arguments = sent[0].arguments(there)
+    command(f"{name} --local", *arguments)
+    assert "The rule widest picked" in Path("run/selection.json").read_text()
