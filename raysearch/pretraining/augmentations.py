@@ -100,8 +100,8 @@ class Corruption:
         random_stream, n_rows, n_columns = self._random_stream.of("mask"), len(self._batch), self._rows.n_columns
         if n_columns > MAX_DRAWN_COLUMNS:
             order = random_stream.permutations(1, n_columns)[0].repeat(2 + n_rows // n_columns)
-            return self._per_input(order.unfold(0, n_columns, 1)[:n_rows])
-        return self._per_input(random_stream.permutations(n_rows, n_columns))
+            return self._rows.per_input(order.unfold(0, n_columns, 1)[:n_rows])
+        return self._rows.per_input(random_stream.permutations(n_rows, n_columns))
 
     @cached_property
     def _joint_donors(self) -> Tensor:
@@ -109,9 +109,7 @@ class Corruption:
 
     @cached_property
     def _marginal_donors(self) -> Tensor:
-        donors = self._per_input(self._donor_rows("marginal donor", self._rows.n_columns))
-        # Column by column, which misses the cache less often.
-        return self._rows.train.T.gather(1, donors.T).T
+        return self._rows.training_cells(self._donor_rows("marginal donor", self._rows.n_columns))
 
     @cached_property
     def _mixup_weight(self) -> Tensor:
@@ -126,12 +124,6 @@ class Corruption:
         else:
             donors = random_stream.integers(n_others, len(self._batch), per_row)
         return donors if self._own_rows is None else donors + (donors >= self._own_rows[:, None])
-
-    def _per_input(self, per_column: Tensor) -> Tensor:
-        """All inputs of a one-hot block share their column's draw."""
-        if self._rows.n_columns == self._rows.n_inputs:
-            return per_column
-        return per_column.index_select(1, self._rows.source)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from raysearch.pretraining.ft_transformer import CHUNK_FLOATS, FtTransformer
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.methods.contrastive import VALIDATION_POSITIVES
+from raysearch.tables.compact_rows import CompactRows
 from raysearch.tables.matrix import Matrix
 
 # Initial, current and best weights, gradients, Adam's two moments, and two copies of three to check a graph.
@@ -32,7 +33,8 @@ def model_bytes(candidate: Candidate, matrix: Matrix) -> int:
         # A GPU takes the loss of all positives of a batch at once.
         step = max(step, VALIDATION_POSITIVES * n_views * (4 * width + 3 * n_views))
         # The static positives are copied once when the pack shrinks.
-        validation += n_validation * 2 * VALIDATION_POSITIVES * n_inputs
+        n_kept = candidate.batch_size if isinstance(matrix.validation, CompactRows) else n_validation
+        validation += n_kept * 2 * VALIDATION_POSITIVES * n_inputs
     more_weights, more_step = METHODS[candidate.method].extra_floats(candidate, n_inputs)
     if isinstance(encoder := encoder_of(candidate, n_inputs, matrix.source), FtTransformer):
         # A block has eight matrices of about width x width, and each input has two vectors.

@@ -116,7 +116,7 @@ class Method(ABC, Generic[C]):
         single = {
             name: each for part in self.networks for name, each in part.initial_weights(self.random_stream).items()
         }
-        return repeat_for_pack(single, len(self.candidates), like=self.rows.train)
+        return repeat_for_pack(single, len(self.candidates), like=self.rows.train[:0])
 
     def schedule(self, max_steps: int | None = None) -> Schedule:
         own_limit, patience = self.limits(self.settings, self.n_rows)

@@ -1,20 +1,43 @@
 """Each row's nearest other rows."""
 
+from collections.abc import Iterator
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from raysearch.pretraining.device_matrix import CompactTensor
 from raysearch.pretraining.products import product
 
 # The search compares all pairs of rows.
 MAX_ROWS = 20_000
 _ROWS_AT_ONCE = 512
+# Few, so that the processor's cache holds them while every row looks its inputs up in them.
+_COMPACT_ROWS_AT_ONCE = 64
 
 
-def nearest_rows(rows: Tensor, count: int) -> Tensor:
-    """(rows, count) row numbers by Euclidean distance, or all other rows where there are fewer."""
-    half_lengths, found = torch.linalg.vector_norm(rows, dim=1).square() / 2, []
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        closeness = product(rows[None, first : first + _ROWS_AT_ONCE], rows.T[None], -half_lengths[None, None])[0]
+def nearest_rows(rows: Tensor | CompactTensor, count: int) -> Tensor:
+    """(rows, count) row numbers by Euclidean distance among the first `MAX_ROWS`, or all others if there are fewer."""
+    n_rows = min(len(rows), MAX_ROWS)
+    found, first = torch.empty(n_rows, min(count, n_rows - 1), dtype=torch.int64, device=rows.device), 0
+    for closeness in _compact_closeness(rows) if isinstance(rows, CompactTensor) else _closeness(rows[:MAX_ROWS]):
         closeness.diagonal(first).fill_(-torch.inf)
-        found.append(closeness.topk(min(count, len(rows) - 1)).indices)
-    return torch.cat(found)
+        found[first : first + len(closeness)] = closeness.topk(found.shape[1]).indices
+        first += len(closeness)
+    return found
+
+
+def _closeness(rows: Tensor) -> Iterator[Tensor]:
+    """Yield (some rows, all rows) of a number that falls with their distance."""
+    half_lengths = torch.linalg.vector_norm(rows, dim=1).square() / 2
+    for some in rows.split(_ROWS_AT_ONCE):
+        yield product(some[None], rows.T[None], -half_lengths[None, None])[0]
+
+
+def _compact_closeness(rows: CompactTensor) -> Iterator[Tensor]:
+    """`_closeness`, by a sparse product that skips the zeros of one-hot blocks."""
+    positions, values = rows.entries(stored := rows.stored[:MAX_ROWS])
+    half_lengths = torch.linalg.vector_norm(values, dim=1).square() / 2
+    for some in stored.split(_COMPACT_ROWS_AT_ONCE):
+        products = F.embedding_bag(positions, rows.expanded(some).T.contiguous(), per_sample_weights=values, mode="sum")
+        yield products.T.contiguous().sub_(half_lengths)

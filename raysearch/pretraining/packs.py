@@ -12,7 +12,7 @@ from torch import Tensor
 from raysearch.pretraining.augmentations import Corruption, usable_augmentations
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.cuda_streams import read
-from raysearch.pretraining.device_matrix import DeviceMatrix
+from raysearch.pretraining.device_matrix import CompactTensor, DeviceMatrix
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.networks import Weights
@@ -62,7 +62,7 @@ def pretrain(
 
 def outcomes_of(method: Method[Any], weights: Weights, histories: Sequence[History]) -> list[Outcome]:
     """Score a trained pack, and tell which of its models are usable."""
-    least_rank = min(COLLAPSED_RANK, effective_rank(method.rows.validation[None, :_RANK_ROWS]).item() / 2)
+    least_rank = min(COLLAPSED_RANK, effective_rank(method.rows.validation[:_RANK_ROWS][None]).item() / 2)
     return [_outcome(*each, least_rank) for each in zip(histories, score(method, weights), strict=True)]
 
 
@@ -83,7 +83,12 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
         for some, positives in shared_positives(method.rows, method.random_stream):
             yield encoded[:, some], method.encoder(weights, positives)
 
-    encoded = method.encoder(weights, method.rows.validation)
+    validation = method.rows.validation
+    if isinstance(validation, CompactTensor):
+        blocks = validation.split(max(1, _CELLS_AT_ONCE // validation.n_inputs))
+        encoded = torch.cat([method.encoder(weights, block) for block in blocks], dim=1)
+    else:
+        encoded = method.encoder(weights, validation)
     embedding = read_out(encoded)
     columns = (
         read(uniformity(embedding, method.settings.uniformity_t)),

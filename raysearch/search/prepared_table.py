@@ -19,9 +19,6 @@ from raysearch.tables.splits import Split
 
 logger = logging.getLogger(__name__)
 
-# One-hot codes can be a hundred times the table. Training gets the rows that fit in the larger of these.
-MAX_VALUES, MAX_VALUES_A_CELL = 2**24, 5
-
 
 class PreparedTable(NamedTuple):
     columns: ColumnPlan
@@ -37,11 +34,10 @@ def prepare_table(
     columns = plan_columns(frame, choices, name=name)
     if run and (earlier := _format_1_columns(run, columns, choices)):
         columns, preprocessor = earlier
-        matrix = preprocess_split(frame, split, name, preprocessor).matrix
+        matrix = preprocess_split(frame, split, name, preprocessor, bound_memory=True).matrix
     else:
         frame = with_numbers_parsed(frame, columns)
-        max_values = max(MAX_VALUES, MAX_VALUES_A_CELL * len(frame) * len(columns.used))
-        preprocessor, matrix, _ = preprocess_split(frame, split, name, columns, max_values=max_values)
+        preprocessor, matrix, _ = preprocess_split(frame, split, name, columns, bound_memory=True)
         columns = preprocessor.with_remarks(columns)
     if len(matrix.train) < len(split.train):
         logger.info(

@@ -33,6 +33,7 @@ from raysearch.search.rules.keeping import Keeping
 from raysearch.search.rules.rule import Rule
 from raysearch.search.spaces import Space, load_space
 from raysearch.tables.columns import ColumnChoices, ColumnPlan
+from raysearch.tables.compact_rows import CompactRows
 from raysearch.tables.matrix import Matrix
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.splits import split_rows
@@ -160,7 +161,10 @@ class TrainingTable:
         return SavedEncoder(self.preprocessor, tuple(models), fusion, options)
 
 
-def _rank_scale_in_place(rows: NDArray[np.float32], rank_scaler: RankScaler) -> None:
+def _rank_scale_in_place(rows: NDArray[np.float32] | CompactRows, rank_scaler: RankScaler) -> None:
+    if isinstance(rows, CompactRows):
+        places = torch.searchsorted(torch.from_numpy(rows.starts), rank_scaler.numeric)
+        rows, rank_scaler = rows.stored, replace(rank_scaler, numeric=places)
     step = max(1, _CELLS_AT_ONCE // rows.shape[1])
     for first in range(0, len(rows), step):
         rows[first : first + step] = rank_scaler.scale(torch.tensor(rows[first : first + step])).numpy()

@@ -81,7 +81,7 @@ class AccuracyJudge(FineTuningJudge):
     def __call__(self, candidate: Candidate, encoders: Weights, rows: DeviceMatrix) -> Metrics:
         device = rows.train.device
         training = Labelled(rows.train[: len(self.training_labels)], to_device(self.training_labels, device))
-        validation = Labelled(rows.validation, to_device(self.validation_labels, device))
+        validation = Labelled(rows.validation[:], to_device(self.validation_labels, device))
         test = Labelled(to_device(self.test_rows, device), to_device(self.test_labels, device))
 
         task, tuned, steps = self._fine_tune(candidate, encoders, rows, training, validation)
@@ -116,7 +116,7 @@ class ProbeJudge:
     @torch.no_grad()
     def __call__(self, candidate: Candidate, encoders: Weights, rows: DeviceMatrix) -> Metrics:
         device, n_train, n_known = rows.train.device, len(rows.train), len(self.labels)
-        inputs = torch.cat([rows.train, rows.validation, to_device(self.test_rows, device)])
+        inputs = torch.cat([rows.train[:], rows.validation[:], to_device(self.test_rows, device)])
         labels = to_device(np.concatenate([self.labels, self.test_labels]), device)
 
         def accuracy(features: Tensor, n_learnt: int, end: int, *, standardise: bool = True) -> list[float]:

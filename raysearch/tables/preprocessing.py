@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from raysearch.errors import InputError
 from raysearch.tables.column_types import Column
 from raysearch.tables.columns import ColumnPlan
+from raysearch.tables.compact_rows import CompactRows
 from raysearch.tables.cycles import cycles_in
 from raysearch.tables.drift import Drift, Profile
 from raysearch.tables.features import Feature, HashedText, OneHot, Scaled, is_often_missing
@@ -101,10 +102,28 @@ class Preprocessor:
         self, frame: pd.DataFrame, *, name: str = "the table", drift: Drift | None = None
     ) -> NDArray[np.float32]:
         """Return (rows, inputs), all finite. `drift` counts the cells that are unlike the training rows."""
+        return self._values(frame, name, drift, as_codes=False)
+
+    def compact(self, frame: pd.DataFrame, *, name: str = "the table") -> CompactRows:
+        """`transform`, with a code in place of each one-hot block."""
+        starts, stored = self.compact_starts, self._values(frame, name, None, as_codes=True)
+        return CompactRows(stored, starts, self._is_one_hot[starts], len(self.source))
+
+    @cached_property
+    def compact_starts(self) -> NDArray[np.int64]:
+        """The input at which each value of a compact row starts."""
+        return np.flatnonzero(~self._is_one_hot | (np.diff(self.source, prepend=-1) > 0))
+
+    @cached_property
+    def _is_one_hot(self) -> NDArray[np.bool_]:
+        return np.array([isinstance(feature, OneHot) for feature in self.features], dtype=bool)[self.source]
+
+    def _values(self, frame: pd.DataFrame, name: str, drift: Drift | None, *, as_codes: bool) -> NDArray[np.float32]:
         unknown = drift.unknown if drift else Counter()
         positions = _positions(self.columns, frame, name)
-        starts = np.searchsorted(self.source, np.arange(len(self.features)))
-        matrix = np.zeros((len(frame), len(self.source)), dtype=np.float32)
+        source = self.source[self.compact_starts] if as_codes else self.source
+        starts = np.searchsorted(source, np.arange(len(self.features)))
+        matrix = np.zeros((len(frame), len(source)), dtype=np.float32)
         for indices, slab, values in self.adapted(frame, name=name)._quantities(frame, positions, name, unknown):
             _write_quantities(matrix, starts[indices], slab, values)
             if drift:
@@ -113,8 +132,11 @@ class Preprocessor:
             if isinstance(feature, OneHot):
                 codes = feature.codes(to_cells(frame.iloc[:, position]))
                 inputs = feature.inputs(codes)
-                rows = np.flatnonzero(inputs >= 0)
-                matrix[rows, start + inputs[rows]] = 1.0
+                if as_codes:
+                    matrix[:, start] = inputs
+                else:
+                    rows = np.flatnonzero(inputs >= 0)
+                    matrix[rows, start + inputs[rows]] = 1.0
                 other = int((codes == len(feature.categories)).sum())
                 if other and not feature.pooled:
                     unknown[feature.name] += other

@@ -99,16 +99,19 @@ def _seconds_by_table(candidate: Candidate, matrices: Mapping[str, Matrix], devi
         return batch_size * transformer.floats_a_row(int(matrix.source.max()) + 1)
 
     small = candidate if device.type == "cuda" else candidate.replace(batch_size=_TIMED_TRANSFORMER_ROWS)
-    narrow = Matrix(*(part[..., :_TIMED_TRANSFORMER_INPUTS] for part in vars(by_width[0]).values()))
+    sample = _timed_rows(by_width[0], small.batch_size)
+    narrow = Matrix(*(part[..., :_TIMED_TRANSFORMER_INPUTS] for part in vars(sample).values()))
     rate = _seconds_a_step(small, narrow, device) / size(small.batch_size, narrow)
     return {table: rate * size(candidate.batch_size, matrix) for table, matrix in matrices.items()}
 
 
+def _timed_rows(matrix: Matrix, batch_size: int) -> Matrix:
+    return replace(matrix, train=matrix.train[: _TIMED_STEPS * batch_size], validation=matrix.validation[:batch_size])
+
+
 def _seconds_a_step(candidate: Candidate, matrix: Matrix, device: torch.device) -> float:
     """Time one model's step with validation, as the difference between a long run and a short one."""
-    size = candidate.batch_size
-    sample = replace(matrix, train=matrix.train[: _TIMED_STEPS * size], validation=matrix.validation[:size])
-    rows = DeviceMatrix.from_matrix(sample, device)
+    rows = DeviceMatrix.from_matrix(_timed_rows(matrix, candidate.batch_size), device)
     pack: Sequence[Candidate] = [candidate] * (1 if candidate.trains_alone else _timed_models(device))
     # A GPU has captured all its graphs after two epochs, and replays them in a fraction of that time.
     timings, n_epochs = [], (2, 20) if device.type == "cuda" and not candidate.trains_alone else (1, 3)

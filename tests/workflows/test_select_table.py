@@ -34,11 +34,14 @@ def test_a_rerun_with_the_same_inputs_from_other_columns_is_refused(changed, tmp
     assert (tmp_path / "run/encoder/encoder.json").read_bytes() == saved
 
 
-def test_only_tables_that_one_hot_codes_blow_up_train_on_fewer_rows(monkeypatch, caplog):
-    monkeypatch.setattr("raysearch.search.prepared_table.MAX_VALUES", 10_000)
-    wide = pd.DataFrame(RNG.choice([f"c{number}" for number in range(20)], (1_000, 2)))
+def test_only_long_tables_that_hashed_text_blows_up_train_on_fewer_rows(monkeypatch, caplog):
+    monkeypatch.setattr("raysearch.tables.inputs.MAX_VALUES", 10_000)
+    monkeypatch.setattr("raysearch.tables.inputs.COMPACT_VALUES", 10_000)
+    monkeypatch.setattr("raysearch.tables.inputs.ENOUGH_ROWS", 300)
+    titles = pd.DataFrame({"title": [f"{('clerk', 'nurse')[number % 2]} unit {number}" for number in range(1_000)]})
     with caplog.at_level("INFO", "raysearch"):
-        plan = plan_select(wide, "wide", ColumnChoices())
-    assert (plan.matrix.train.shape, plan.matrix.validation.shape) == ((225, 40), (25, 40))
-    assert len(plan.table.fingerprints) == 1_000 and "a random 225 of the 1,000 rows" in caplog.text
-    assert len(plan_select(pd.DataFrame(RNG.normal(size=(1_000, 40))), "numbers", ColumnChoices()).matrix.train) == 900
+        plan = plan_select(titles, "titles", ColumnChoices())
+    assert (plan.matrix.train.shape, plan.matrix.validation.shape) == ((300, 128), (100, 128))
+    assert len(plan.table.fingerprints) == 1_000 and "a random 300 of the 1,000 rows" in caplog.text
+    for cells in (RNG.normal(size=(1_000, 40)), RNG.choice([f"c{number}" for number in range(20)], (1_000, 20))):
+        assert len(plan_select(pd.DataFrame(cells), "other", ColumnChoices()).matrix.train) == 900

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from raysearch.pretraining.augmentations import AUGMENTATIONS, NOISE_STD, Corruption, augmentation_order, masked_count
 from raysearch.pretraining.candidates import Candidate, Count, Positive, known_name
-from raysearch.pretraining.device_matrix import DeviceMatrix
+from raysearch.pretraining.device_matrix import CompactTensor, DeviceMatrix
 from raysearch.pretraining.info_nce import info_nce
 from raysearch.pretraining.method import Method
 from raysearch.pretraining.neighbours import MAX_ROWS, nearest_rows
@@ -99,7 +99,7 @@ class Contrastive(Method[ContrastiveCandidate]):
         self._tabulate_settings()
         self._kept_positives: list[Tensor] = []
         if self.settings.neighbours:
-            self._nearest = nearest_rows(rows.train[: self.n_rows], self.settings.neighbours)
+            self._nearest = nearest_rows(rows.train, self.settings.neighbours)
 
     @property
     def n_rows(self) -> int:
@@ -136,11 +136,15 @@ class Contrastive(Method[ContrastiveCandidate]):
         return self._info_nce(projected, self._temperature)
 
     def validation_loss(self, weights: Weights) -> Tensor:
-        batches = self.rows.validation.split(self.settings.batch_size)
-        if not self._kept_positives:
-            self._kept_positives = [torch.stack(list(self._copies(number)), dim=1) for number in range(len(batches))]
         total = torch.zeros_like(self._temperature)
-        for clean, copies in zip(batches, self._kept_positives, strict=True):
+        for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
+            if number < len(self._kept_positives):
+                copies = self._kept_positives[number]
+            else:
+                copies = torch.stack(list(self._copies(clean, number)), dim=1)
+                # Ten expanded copies of compact rows would outweigh the table, so they are drawn again.
+                if not isinstance(self.rows.validation, CompactTensor):
+                    self._kept_positives.append(copies)
             anchor = self.head(weights, self.encoder(weights, clean))
             # A GPU wants few large kernels, and a CPU wants what its cache holds.
             for some in copies.split(VALIDATION_POSITIVES if copies.is_cuda else 2, dim=1):
@@ -153,7 +157,8 @@ class Contrastive(Method[ContrastiveCandidate]):
     def own_pairs(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:
         for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
             anchor = self.encoder(weights, clean)
-            for positives in self._kept_positives[number].unbind(1) if self._kept_positives else self._copies(number):
+            kept = self._kept_positives
+            for positives in kept[number].unbind(1) if kept else self._copies(clean, number):
                 yield anchor, self.encoder(weights, positives)
 
     def of_models(self, positions: list[int]) -> Self:
@@ -170,9 +175,8 @@ class Contrastive(Method[ContrastiveCandidate]):
         counts = [masked_count(rate, self.rows.n_columns) for rate in self._rates.distinct]
         self._masked_counts = torch.tensor(counts, device=train.device)
 
-    def _copies(self, number: int) -> Iterator[Tensor]:
+    def _copies(self, clean: Tensor, number: int) -> Iterator[Tensor]:
         """Yield the fixed positives of one batch of validation rows. Only early stopping keeps them in memory."""
-        clean = self.rows.validation.split(self.settings.batch_size)[number]
         for copy in range(VALIDATION_POSITIVES):
             yield self.positives(clean, self.random_stream.of("validation", number, copy).on(clean.device))
 
