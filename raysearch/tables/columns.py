@@ -1,5 +1,6 @@
 """The plan for a table: which columns are used, and as what."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,12 @@ IGNORED = "named in --ignore"
 _MOST_REMARKS = 8
 # One-hot codes suit a column until this share of its cells would have to share one input.
 _MOST_POOLED = 0.25
+_PERSON = (
+    "first|last|full|given|family|middle|nick|user|customer|client|patient|member|employee|student|passenger|"
+    "contact|owner|host|person|participant|applicant|player|author|doctor"
+)
+_PERSONAL = re.compile(rf"(({_PERSON})[\W_]*)+(name)?|surname|.*(address|street)[\W_]*(line)?[\W_]*\d?")
+_ROW_NAME = re.compile(r"(row.?)?names?|unnamed: 0|__index_level_0__|nom|nombre|nome|naam|(.*[\W_])?id")
 
 
 @dataclass(frozen=True)
@@ -191,8 +198,12 @@ def _with_blanks_or_as_text(column: Column, cells: pa.Array, *, may_be_text: boo
         return column
     if not is_short_text(texts):
         return column
+    # People's names and addresses share words as job titles do, but they only say who a row is.
+    heading = fold(column.name)
+    identifies = _PERSONAL.fullmatch(heading) or (_ROW_NAME.fullmatch(heading) and len(texts) > 0.9 * counts.sum())
+    reason = "identifier-like" if identifies else ""
     remark = "is short text, read by its spelling (--ignore leaves it out)"
-    return replace(column, kind="text", reason="", remark=remark, summary=f"{len(texts):,} different texts")
+    return replace(column, kind="text", reason=reason, remark=remark, summary=f"{len(texts):,} different texts")
 
 
 def _refuse_rows_of_words(plan: ColumnPlan, table: str) -> None:

@@ -52,7 +52,7 @@ def test_replayed_training_gives_the_same_losses_and_scores(name, plans, monkeyp
     for ours, theirs in zip(found, expected, strict=True):
         assert np.array(ours.loss_curve) == pytest.approx(np.array(theirs.loss_curve), rel=1e-5)
         assert np.array(ours.validation_curve) == pytest.approx(np.array(theirs.validation_curve), rel=1e-5)
-        assert vars(ours.scores) == pytest.approx(vars(theirs.scores), rel=1e-4)
+        assert ours.scores.as_dict() == pytest.approx(theirs.scores.as_dict(), rel=1e-4)
 
 
 def test_the_nearest_rows_are_the_same(plans):

@@ -112,3 +112,20 @@ def test_the_hash_is_the_one_that_saved_encoders_rely_on(monkeypatch):
 )
 def test_only_varied_short_text_is_hashed(values, choices, kind):
     assert plan_columns(column(values), ColumnChoices(**choices)).columns[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("heading", "copies", "kind"),
+    [
+        ("Name", 1, "left out"),
+        ("CustomerName", 2, "left out"),
+        ("patient", 1, "left out"),
+        ("billing_address_1", 1, "left out"),
+        ("name", 2, "text"),
+        ("product name", 1, "text"),
+    ],
+)
+def test_text_that_says_who_a_row_is_stays_out_unless_asked_for(heading, copies, kind):
+    frame = pd.DataFrame({heading: [f"{title} {grade}" for title in TITLES for grade in "abcdef"] * copies})
+    assert plan_columns(frame, ColumnChoices()).columns[0].kind == kind
+    assert plan_columns(frame, ColumnChoices(use=(heading,))).columns[0].kind == "text"

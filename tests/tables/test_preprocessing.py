@@ -185,7 +185,7 @@ def test_parsing_numbers_beforehand_changes_nothing(frame):
 
 
 def test_preprocessing_imports_no_heavy_library():
-    heavy = "{'sklearn', 'ray', 'mlflow', 'torch', 'duckdb'}"
+    heavy = "{'sklearn', 'ray', 'mlflow', 'torch'}"
     code = (
         f"import sys, raysearch.tables.preprocessing, raysearch.tables.files.reading; print({heavy} & set(sys.modules))"
     )

@@ -116,7 +116,7 @@ def test_doses_are_a_header(tmp_path, rows):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
-@pytest.mark.parametrize("word", ["1€", "é", "São Paulo", "20°C"])
+@pytest.mark.parametrize("word", ["1€", "é", "São Paulo", "20°C", "m³/h"])
 @pytest.mark.parametrize("plain_rows", [0, 20_000])
 def test_a_single_special_character_is_decoded(tmp_path, encoding, word, plain_rows):
     (tmp_path / "t.csv").write_bytes(lines("a,b", *["1,x"] * plain_rows, f"2,{word}").encode(encoding))
@@ -196,6 +196,8 @@ def test_one_column_and_no_rows(tmp_path):
         ("t.csv.zst", b"(", "Unpack it"),
         ("t.bin", bytes(range(256)), "is not text"),
         ("t.csv", CSV.replace("Paris", "Москва").encode("cp1251", "replace"), "--encoding"),
+        ("t.csv", lines("a,b", "1,Wrocław").encode("cp1250"), "--encoding"),
+        ("t.csv", lines("a,b", "1,Zürich").encode("mac_roman"), "--encoding"),
         ("t.csv", CSV.encode() + b"\xe9", "--encoding"),
         ("t.csv", lines("1,,Paris", "4,2.5,Lima", "2,1.5,Oslo").encode(), "--header none"),
         ("t.csv", lines("x,s,n", "x,y,w", "b,s,n", "x,s,n", "b,y,w", "x,s,n").encode(), "--header none"),

@@ -71,7 +71,7 @@ def test_a_date_that_stands_for_never_is_an_outlier():
 )
 def test_ranks_are_taken_before_rounding(values):
     inputs = torch.from_numpy(matrix_of(column(values)))
-    ranks = RankScaler.fit(inputs, torch.tensor([True])).shares(inputs)[:, 0]
+    ranks = RankScaler.fit(inputs, torch.tensor([True])).ecdf(inputs)[:, 0]
     assert len(ranks.unique()) > 0.99 * ROWS and spearmanr(values, ranks).statistic > 0.9999
     assert "its ranks are used" in notes(column(values))
 

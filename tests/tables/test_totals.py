@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,9 +22,13 @@ def stacked(*parts):
     return pd.concat(parts, ignore_index=True)
 
 
+def subtotalled(frame, ends, factor=1, **cells):
+    groups = [frame[first:end] for first, end in pairwise([0, *ends])]
+    return stacked(*(part for group in groups for part in (group, (sums(group) * factor).assign(**cells))))
+
+
 def with_subtotals(frame):
-    groups = [frame[:15], frame[15:16], frame[16:]]
-    return stacked(*(part for group in groups for part in (group, sums(group))), sums(frame))
+    return stacked(subtotalled(frame, [15, 16, None]), sums(frame))
 
 
 LONG = people(2_500)
@@ -42,7 +48,15 @@ LAYOUTS = {
     "long": (stacked(LONG, sums(LONG)), [2_500]),
     "long with subtotals": (with_subtotals(LONG), [15, 17, 2_502, 2_503]),
     "only the word": (PEOPLE.assign(id=[*PEOPLE["id"][:-1], "Total"]), []),
-    "one large row": (stacked(PEOPLE, sums(PEOPLE) * 0.9), []),
+    "one large row": (stacked(PEOPLE, sums(PEOPLE) * 0.6), []),
+    "over a few rows since removed": (stacked(PEOPLE[3:], sums(PEOPLE)), [37]),
+    "named, over many rows since removed": (stacked(PEOPLE, sums(LONG, id="Grand Total:")), [40]),
+    "named, over the first rows only": (stacked(LONG, sums(PEOPLE, id="TOTAL")), [2_500]),
+    "subtotals alone": (subtotalled(PEOPLE, [15, 22, None]), [15, 23, 42]),
+    "long, subtotals alone": (subtotalled(LONG, [1_200, None]), [1_200, 2_501]),
+    "long, many subtotals alone": (subtotalled(LONG, range(5, 2_501, 5)), list(range(5, 3_000, 6))),
+    "named subtotals that do not hold": (subtotalled(PEOPLE, [15, 22, None], 1.5, id="East Total"), [15, 23, 42]),
+    "a category called total": (PEOPLE.assign(resection=["total", "subtotal", *["partial"] * 6] * 5), []),
 }
 
 

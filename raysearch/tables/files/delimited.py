@@ -20,14 +20,15 @@ from charset_normalizer import from_bytes
 from raysearch.errors import InputError
 from raysearch.tables.files.header import Grid, Line
 from raysearch.tables.files.reading_options import ReadingOptions
-from raysearch.tables.names import quoted
+from raysearch.tables.names import listed
 
 logger = logging.getLogger(__name__)
 
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".gzip": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Single-byte encodings cannot be told apart on a few accents, and a guess that varied by file would split categories.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]")  # or damaged UTF-8, which cp1252 would garble
+# Another script, damaged UTF-8, or a sign or capital inside a word, which is what Windows-1250 and Mac Roman leave.
+_GARBLED = re.compile(r"[^\0-\x7f]{4}|[ÂÃ][^\0-\x7fÀ-ÿ]|[A-Za-z][ŠŽŸ‚ƒ„†‡ˆ‰‹›˜¡¥¨¯³¹¼¾¿][a-z]")  # noqa: RUF001
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely inside a cell
 _EXCEL_SEPARATOR_LINE = re.compile(r"sep=(.)\s*")
 _BLOCK_BYTES = 2**16
@@ -89,20 +90,21 @@ def _encoding(path: Path, opener: Callable[..., IO[bytes]]) -> str:
     matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
     encoding = next((encoding for encoding in _ENCODINGS if encoding in fitting), None)
-    if encoding is None or (encoding == "cp1252" and _OTHER_SCRIPT.search(block)):
+    if encoding is None:
         raise _not_text(path)
     if encoding == "cp1252":
-        word = next(word for word in re.split(r"[\s,;|]", block.decode("cp1252"), flags=re.ASCII) if not word.isascii())
-        logger.warning(
-            "Reading %s as Windows-1252, which gives %s. If that is wrong, pass --encoding.", path, quoted(word)
-        )
+        words = [word for word in re.split(r"[\s,;|]", block.decode("cp1252"), flags=re.ASCII) if not word.isascii()]
+        if any(map(_GARBLED.search, words)):
+            raise _not_text(path)
+        shown = listed(list(dict.fromkeys(words))[:3])
+        logger.warning("Reading %s as Windows-1252, which gives %s. If that is wrong, pass --encoding.", path, shown)
     return encoding
 
 
 def _not_text(path: Path) -> InputError:
     return InputError(
-        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding; "
-        "if not, save the table as CSV, Parquet, Feather or .xlsx."
+        f"{path} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding, "
+        "such as cp1250 or mac_roman; if not, save the table as CSV, Parquet, Feather or .xlsx."
     )
 
 
