@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # Points cost more to log than all the rest of a run.
 _CURVE_POINTS = 25
 
+# 0.1.0 lacked these. They are logged only where set, or all its runs would count as changed and be written again.
+_LATER_FIELDS = {"noise_std", "scores"}
+
 
 def model_key(record: Record) -> str:
     return json.dumps(record.id)
@@ -30,9 +33,8 @@ def model_entry(record: Record, parent: str, start: int, pickers: Sequence[str],
     if pickers:
         tags |= {"picked": "true", "picked_by": ", ".join(pickers)}
     params = {"table": record.table, "seed": record.seed, "key": candidate.key, **candidate.columns()}
-    # Fields that 0.1.0 lacked are logged only where set, or all its runs would count as changed and be written again.
-    if "noise_std" not in candidate.changed_settings:
-        params.pop("noise_std", None)
+    for name in _LATER_FIELDS - candidate.changed_settings.keys():
+        params.pop(name, None)
     return Entry(
         model_key(record),
         parent,
