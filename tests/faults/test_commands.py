@@ -177,7 +177,9 @@ def test_an_undisturbed_run_trains_each_model_once_and_leaves_no_noise(undisturb
     assert len(undisturbed.trained()) == len(set(undisturbed.trained())) == N_MODELS
     # On a busy machine, Ray's signal can reach a worker that is already ending.
     late_signal = r"^.*Exception ignored in: .*\n(.*\n)*?.*in sigterm_handler\n(.*\n){1,3}?.*SystemExit: 1\n"
-    assert re.sub(late_signal, "", undisturbed.project.folder.ray_log.read_text(), flags=re.MULTILINE) == ""
+    its_blank_line = r"^\S+ pid=\d+\)\S* \n"
+    log = undisturbed.project.folder.ray_log.read_text()
+    assert re.sub(f"{late_signal}|{its_blank_line}", "", log, flags=re.MULTILINE) == ""
 
 
 def test_a_default_run_keeps_to_loopback(traced, undisturbed):
