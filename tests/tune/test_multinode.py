@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,6 +34,7 @@ from raysearch.search.dispatch import Dispatcher, Search
 from raysearch.search.executor import InProcess, run_in_process
 from raysearch.search.placement import Placement
 from raysearch.search.rules.rule import Pick
+from raysearch.search.spaces import load_space
 from raysearch.search.work import Workload
 from raysearch.tables.matrix import Matrix
 from raysearch.tune import capacity, scaling, tuning
@@ -41,6 +43,7 @@ from raysearch.tune.mailbox import open_mailbox
 from raysearch.tune.running import Compute, run_searches
 from raysearch.tune.searcher import MAX_ATTEMPTS, RuleSearcher
 from raysearch.tune.session import on_loopback, ray_session
+from tests.extensions.conftest import own  # noqa: F401
 from tests.faults.workers import PATIENCE_SECONDS, Workers, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the workers' hook reads /proc")
@@ -393,3 +396,13 @@ def test_a_node_whose_python_crashes_ends_the_run(head_alone, monkeypatch, askin
     with pytest.raises(RaysearchError, match="worker") as error:
         Run(head_alone, candidates([8]), share=1).finish()
     assert "same command continues" in str(error.value)
+
+
+def test_extensions_reach_a_worker_that_cannot_read_their_files(one_worker, own):  # noqa: F811
+    shutil.rmtree(own.path.parent)
+    nudged = {"augmentations": "nudge", "corruption_rate": 0.5, "width": 16, "depth": 1}
+    space = load_space({"contrastive": nudged, "squash": {"width": 24}, "scores": "spread"})
+    run = Run(one_worker, space.candidates, share=1)
+    run.finish()
+    spreads = run.folder.results().set_index("label")["spread"]
+    assert list(spreads.index) == ["nudge 0.5", "Rebuild 0.0"] and spreads.gt(0).all()
