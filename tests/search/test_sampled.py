@@ -32,7 +32,7 @@ def test_it_tries_only_the_networks_of_the_space():
 @pytest.mark.parametrize(
     ("space", "digest"),
     [
-        ("paper", "91c04bf0862c"),
+        ("paper-defaults", "91c04bf0862c"),
         ("default", "2ca585caa7a2"),
         ("stab-table", "01f0f666a764"),
         ("stab-layers", "87469d9d2047"),
