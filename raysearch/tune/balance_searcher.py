@@ -70,7 +70,7 @@ class BalanceSearcher(Searcher):
     def picked_result(self, results: ResultGrid) -> Result:
         """Return the picked trial's result, with its metrics and checkpoint, from what `Tuner.fit` returned."""
         trial_id = self._progress.scored_by[self._picked().key]
-        for result in results:
+        for result in results:  # type: ignore[attr-defined]
             if (result.metrics or {}).get("trial_id") == trial_id:
                 return result
         raise InputError(f"the pick is trial {trial_id}, which is not in these results. Pass those of its own Tuner.")

@@ -96,7 +96,7 @@ def trainable(
     options = {"seed": seed, "max_steps": max_steps, "fuse": fuse} | asdict(choices)
     options = {name: value for name, value in options.items() if value not in (None, ())}
     job = Job(prepared, max_steps, report_every, options, Bundle.of_registered())
-    return tune.with_parameters(CandidateTrial, job=job)  # type: ignore[return-value]
+    return tune.with_parameters(CandidateTrial, job=job)
 
 
 @dataclass(frozen=True)
