@@ -53,6 +53,7 @@ class Column:
     written_as: str = ""  # its `number_form` or `date_form`
     last_year: int = POSIX_LAST_YEAR  # of two-digit years
     keep_case: bool = False
+    mixed_marks: bool = False  # --decimal overruled its cells, so they cannot settle the mark later either
 
     def numbers(self, cells: pa.Array) -> Quantities:
         """Parse cells of this column as numbers, in the notation that was decided for it."""
@@ -136,7 +137,8 @@ def as_categorical(name: str, cells: pa.Array, *, asked_for: bool = False) -> Co
         reason = "free text" if words > 3 else "identifier-like"
     common = [names[index] for index in common_categories(np.bincount(codes[codes >= 0]))]
     rare = f" ({count - len(common):,} rare, pooled)" if len(common) < count else ""
-    summary = f"{count:,} categories{rare}: {', '.join(map(quoted, common[:3]))}{', ...' * (count > 3)}"
+    noun = "category" if count == 1 else "categories"
+    summary = f"{count:,} {noun}{rare}: {', '.join(map(quoted, common[:3]))}{', ...' * (count > 3)}"
     return Column(name, "categorical", reason, remark, len(codes) - filled, summary, keep_case=keep_case)
 
 
@@ -168,19 +170,20 @@ def _as_numbers(
     name: str, cells: pa.Array, numbers: Quantities, form: str, decimal: str | None, is_option: bool, table: str
 ) -> Column:
     """Settle the column's own decimal mark. `numbers` is the column as read with the table's mark, `decimal`."""
-    mark, remark = decimal, ""
+    mark, remark, mixed = decimal, "", False
     if is_text(cells) and not (decimal == "." and numbers.plain):
         (votes,) = number_votes([cells], form)
         try:
             mark, remark = mark_for_training(votes, decimal, option=is_option, whole=_seem_whole(cells, votes))
         except AmbiguousError as doubt:
             raise InputError(f"in {table}, column {quoted(name)} {doubt}") from None
+        mixed = is_option and votes.ambiguous > 0 and votes.leader not in (None, mark)
         if votes.ambiguous and mark != decimal:
             numbers = read_numbers(cells, mark, form)
     column = _quantity(name, "numeric", numbers, cells, [remark], form)
     if not form and column.summary == "0 to 1" and np.isin(numbers.values[~np.isnan(numbers.values)], (0, 1)).all():
         form = "" if column.unparseable_rows else ZERO_OR_ONE
-    return replace(column, decimal=mark, written_as=form)
+    return replace(column, decimal=mark, written_as=form, mixed_marks=mixed)
 
 
 def _seem_whole(cells: pa.Array, votes: Votes) -> bool:

@@ -34,6 +34,7 @@ class Scaled:
     knots: tuple[float, ...] = ()  # quantiles, if a rank takes the z-score's place
     cycles: tuple[Cycle, ...] = ()
     missing_input: bool = False
+    mixed_marks: bool = False  # `decimal` was given against the evidence of its cells, and binds later tables
 
     @property
     def width(self) -> int:

@@ -38,7 +38,7 @@ _SLAB_CELLS = 2_000_000
 _CACHED_CELLS = 50_000  # several passes over this many stay in the processor's cache
 # One-hot inputs and embeddings can each be far wider than the table, so they bound a step too.
 STEP_VALUES = 16_000_000
-_DECIDED_FIELDS = ("name", "kind", "stray_is_missing", "day_first", "decimal", "written_as", "last_year")
+_DECIDED_FIELDS = ("name", "kind", "stray_is_missing", "day_first", "decimal", "written_as", "last_year", "mixed_marks")
 _FEATURE_TYPES: dict[str, type[Feature]] = {
     "numeric": Scaled,
     "date": Scaled,

@@ -165,3 +165,10 @@ def test_mixed_notation_reads_alike_wherever_the_batches_end(tmp_path_factory, r
     assert result == outcome(lambda: TRAINED.adapted(frame, decimal=option).transform(frame))
     if not isinstance(result, str):
         np.testing.assert_array_equal(TRAINED.adapted(frame[::-1], decimal=option).transform(frame), result)
+
+
+@pytest.mark.parametrize(("decimal", "cells"), [(".", ["1,005", "3,8", "6,4"]), (",", ["1.005", "3.8", "6.4"])])
+def test_an_option_that_overruled_the_training_cells_still_does_later(decimal, cells):
+    frame = pd.DataFrame({"a": cells * 20})
+    trained = fitted(frame, decimal=decimal)
+    assert (trained.transform(frame) == trained.transform(pd.DataFrame({"a": [1005, 3.8, 6.4] * 20}))).all()

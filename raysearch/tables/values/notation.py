@@ -91,8 +91,9 @@ class Survey:
                     if feature.kind == "date":
                         day_first[name], remark = date_order(own, table, feature.day_first)
                     else:
+                        given = option or (feature.decimal if feature.mixed_marks else None)
                         decimal[name], remark = mark_for_new_table(
-                            own, table, option=option, trained=decimal[name], typical=_typical(feature)
+                            own, table, option=given, trained=decimal[name], typical=_typical(feature)
                         )
                 except AmbiguousError as doubt:
                     if final:
