@@ -50,7 +50,6 @@ KINDS = {
             ("openintro/fastfood", "calories", "item restaurant"),
             ("openintro/epa2021", "comb_mpg", "carline mfr_name transmission drive_sys"),
             ("ISLR/Auto", "mpg", "name year origin"),
-            ("carData/TitanicSurvival", "survived", "rownames sex age passengerClass"),
             ("ggplot2movies/movies", "rating", "title year length votes Action Comedy Drama"),
         ],
     ),
