@@ -132,10 +132,12 @@ def predict(
 
 
 def _summary(predictor: "Predictor") -> list[str]:
-    from raysearch.tables.names import quoted
+    from raysearch.tables.names import listed, quoted
 
     ensemble = predictor.ensemble
-    task = f"{ensemble.n_classes} classes" if ensemble.n_classes else "regression"
+    # A slip in typing a label makes a class of its own, which the user should see.
+    classes = listed([str(each) for each in predictor.classes], most=12)
+    task = f"{ensemble.n_classes} classes: {classes}" if ensemble.n_classes else "regression"
     return [
         f"Learnt {quoted(predictor.target)} ({task}) from {ensemble.n_labels:,} labels, with these weights:",
         *(f"  {member.weight:4.0%}  {member.name}" for member in ensemble.members),

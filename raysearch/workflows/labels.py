@@ -41,39 +41,51 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
         column = table.frame[table.target_column(target)]
     else:
         column = pd.Series(None, table.frame.index, "str", target)
-    for file in files:
-        rows, cells = _filled_in(file, table, str(column.name))
+    sheets = [read_sheet(file, INFERRED) for file in files]
+    written = [
+        _column(sheet, file, str(column.name), "--target names") for file, sheet in zip(files, sheets, strict=True)
+    ]
+    for index, file in enumerate(files):
+        # Whether NA is a class can show in another file, which has EU.
+        pooled = pd.concat([each.astype(object) for each in (written[index], column, *written)])
+        has_label = is_labelled(pooled)[: len(written[index])]
+        cells = written[index][has_label]
+        rows = _positions(sheets[index][has_label], file, table)
+        if not len(rows):
+            logger.warning("%s has no labels in column %s yet.", file, quoted(str(column.name)))
         column = column.astype(object)
         codes, _ = categories(to_cells(pd.concat([column.iloc[rows], cells.astype(object)])))
         before, after = np.split(codes, 2)
+        if (n_labels := pd.Series(after).groupby(rows).nunique()).max() > 1:
+            raise InputError(f"{file} has row {n_labels.idxmax()} more than once, with different labels. Keep one.")
         if changed := int(((before >= 0) & (before != after)).sum()):
             logger.warning("Labels that %s replaces with other ones: %s.", file, f"{changed:,}")
         column.iloc[rows] = cells.to_numpy(object)
     return column.mask(~np.isin(np.arange(len(column)), table.rows)) if len(table.rows) < len(column) else column
 
 
-def _filled_in(file: Path, table: UserTable, target: str) -> tuple[RowNumbers, pd.Series]:
-    """Return the positions in `table` of a file's labelled rows, and their labels."""
-    sheet = read_sheet(file, INFERRED)
-    names, position = list(sheet.columns), position_column(table)
-    (at,) = locate([position], names, table=str(file), why="which `suggest` wrote and --labels needs")
-    (label,) = locate([target], names, table=str(file), why="which --target names")
-    sheet = sheet[is_labelled(sheet.iloc[:, label])]
-    numbers = pd.to_numeric(sheet.iloc[:, at], errors="coerce").to_numpy(float)
+def _column(sheet: pd.DataFrame, file: Path, name: str, why: str) -> pd.Series:
+    (at,) = locate([name], list(sheet.columns), table=str(file), why=f"which {why}")
+    return sheet.iloc[:, at]
+
+
+def _positions(sheet: pd.DataFrame, file: Path, table: UserTable) -> RowNumbers:
+    """Return the positions in `table` of a file's rows."""
+    position = position_column(table)
+    cells = _column(sheet, file, position, "`suggest` wrote and --labels needs")
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float)
     if not (valid := np.isin(numbers, np.arange(len(table.frame)))).all():
-        wrong = quoted(str(sheet.iloc[int(valid.argmin()), at]))
+        wrong = quoted(str(cells.iloc[int(valid.argmin())]))
         raise InputError(
             f"column {quoted(position)} of {file} holds {wrong}, and the rows of "
             f"{table.name} are 0 to {len(table.frame) - 1:,}. Name the table that `suggest` read."
         )
     rows = numbers.astype(np.int64)
-    if not len(rows):
-        logger.warning("%s has no labels in column %s yet.", file, quoted(target))
-    elif set(map(fold, table.preprocessor.columns)) <= set(map(fold, names)):
+    if len(rows) and set(map(fold, table.preprocessor.columns)) <= set(map(fold, sheet.columns)):
         _check_same_rows(
             UserTable.of_frame(sheet, str(file), replace(table.preprocessor, notation=None), None), table, rows
         )
-    return rows, sheet.iloc[:, label]
+    return rows
 
 
 def _check_same_rows(sheet: UserTable, table: UserTable, rows: RowNumbers) -> None:

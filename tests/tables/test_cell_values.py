@@ -174,3 +174,6 @@ def test_spellings_of_one_category():
 def test_na_is_a_region_beside_other_regions():
     assert categories(cells("NA", "EU"))[1] == ["eu", "na"]
     assert categories(cells("NA", "red"))[1] == ["red"]
+    assert categories(cells("NA", "YES", "NO"))[1] == ["no", "yes"]
+    assert categories(cells("NA", "OK", "NG"))[1] == ["ng", "ok"]
+    assert categories(cells("NA", "NO", "SE"))[1] == ["na", "no", "se"]

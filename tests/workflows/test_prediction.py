@@ -116,6 +116,28 @@ def test_labels_for_a_table_that_has_changed_are_refused(run, table, tmp_path):
             train(run, table, "outcome", tmp_path / "model", labels=[sheet])
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "classes", "n_labels"),
+    [
+        (["NA", "APAC"], ["EU", "APAC"], ("APAC", "EU", "NA"), 12),
+        (["YES", "NO"], ["NA", "NO"], ("NO", "YES"), 9),
+        (["red", "blue"], ["", ""], ("blue", "red"), 6),
+    ],
+)
+def test_na_means_the_same_in_every_file_of_labels(run, table, tmp_path, first, second, classes, n_labels):
+    sheets = [tmp_path / "1.csv", tmp_path / "2.csv"]
+    pd.DataFrame({"row": range(6), "outcome": first * 3}).to_csv(sheets[0], index=False)
+    pd.DataFrame({"row": range(6, 12), "outcome": second * 3}).to_csv(sheets[1], index=False)
+    predictor, _ = train(run, table, "outcome", tmp_path / "model", labels=sheets)
+    assert (predictor.classes, predictor.ensemble.n_labels) == (classes, n_labels)
+
+
+def test_a_row_that_one_file_labels_in_two_ways_is_refused(run, table, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("row,outcome\n3,yes\n3,Yes\n7,yes\n7,no\n")
+    with pytest.raises(InputError, match="row 7 more than once"):
+        suggest(run, table, tmp_path / "next.csv", 5, target="outcome", labels=[sheet])
+
+
 def test_a_table_with_its_own_row_column_keeps_it(run, tmp_path):
     FRAME.assign(Row="A").to_csv(table := tmp_path / "table.csv", index=False)
     rows = suggest(run, table, sheet := tmp_path / "sheet.csv", 8).rows
@@ -210,7 +232,9 @@ def test_the_command_says_what_to_expect_and_logs_a_model_that_predicts_the_same
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path / 'mlflow.db'}")
     sync(RunFolder(shutil.copytree(run, tmp_path / "run")))
     commands.train(tmp_path / "run", model.parent / "table.csv", "outcome", tmp_path / "model")
-    assert all(words in said[0] for words in ("from 60 labels", "Expected accuracy", "no fair sample"))
+    assert all(
+        words in said[0] for words in ("'Benign', 'Malignant'", "from 60 labels", "Expected accuracy", "no fair sample")
+    )
     client = MlflowClient(uri)
     (step,) = client.search_runs([each.experiment_id for each in client.search_experiments()], "tags.level = 'step'")
     assert step.data.metrics["expected_accuracy"] == json.loads((model / "model.json").read_text())["expected"]["score"]

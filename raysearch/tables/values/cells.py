@@ -17,7 +17,8 @@ MISSING_QUANTITY = MISSING | {"none", "nil", "missing", "unknown", ".", "..", "-
 
 # Endings that programs and typists add without changing the meaning: 1.0, a date's midnight, a full stop.
 _IDLE_ENDING = re.compile(r"(-?\d+)[.,]0|(\d{4}-\d\d-\d\d) 00:00:00(?:\.0+)?|(.*[^\W\d])\.")
-_TWO_LETTER_CODE = re.compile(r"[A-Z]{2}")
+# Beside answers such as YES and NO, or OK and NG, NA means that there is no answer.
+_TWO_LETTER_CODE = re.compile(r"(?!NO|JA|SI|OK|KO|NG)[A-Z]{2}")
 _PLAIN_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
