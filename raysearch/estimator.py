@@ -26,7 +26,7 @@ class TabularEncoder(encoder.TabularEncoder):
     """Becomes today's class as it is unpickled."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__class__ = encoder.TabularEncoder  # type: ignore[assignment]
+        self.__class__ = encoder.TabularEncoder
         state = vars(encoder.TabularEncoder()) | state  # parameters that came later take their defaults
         if "_encoder" in state:
             state["_saved_files"] = state.pop("_search_files") | _format_1_files(state.pop("_encoder"))
@@ -41,7 +41,7 @@ def _format_1_files(saved: SimpleNamespace) -> dict[str, bytes]:
     weights = safetensors.torch.save(
         {f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
     )
-    preprocessing = dict(vars(saved.preprocessor), format=1)
+    preprocessing: dict[str, Any] = dict(vars(saved.preprocessor), format=1)
     preprocessing["columns"] = [vars(feature) for feature in preprocessing.pop("features")]
     description = {
         "format": 1,
