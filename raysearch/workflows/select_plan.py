@@ -88,7 +88,7 @@ def plan_select(
         recipe.searcher,
         "The pick is fused with the table's columns." if recipe.fuse else "The pick is one network, not fused.",
     )
-    time_allowed = budget and f"{budget.seconds:g}s"
+    time_allowed = f"{budget.seconds:g}s" if budget else None
     manifest = Manifest(
         command="select",
         tables={name: table.inputs_fingerprint},
