@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -37,10 +38,10 @@ def totals_rows(frame: pd.DataFrame, *, name: str, skip: Iterable[str] = ()) -> 
     skipped = {fold(str(column)) for column in skip}
     positions = [position for position, label in enumerate(frame.columns) if fold(str(label)) not in skipped]
     looked_at = frame.iloc[:, positions[:: len(positions) // _MOST_COLUMNS + 1]]
-    sums, footer = _by_arithmetic(_numeric_columns(looked_at))
+    summed, footer = _by_arithmetic(_numeric_columns(looked_at))
     # The first column labels the rows, even where it is an id.
-    labelled = _by_label([column for part in (frame.iloc[:, :1], looked_at) for _, column in part.items()], looked_at)
-    if not (sums := sorted({*sums, *labelled} - set(footer))):
+    labelled = _by_label(pd.concat([frame.iloc[:, :1], looked_at], axis="columns"), looked_at)
+    if not (sums := sorted({*summed, *labelled} - set(footer))):
         return []
     extras = [(len(sums) - 1, "more row{} of totals"), (len(footer), "row{} under it")]
     also = "".join(f", and {count:,} {words.format('s' * (count > 1))}" for count, words in extras if count)
@@ -64,17 +65,11 @@ def _by_arithmetic(columns: list[NDArray[np.float64]]) -> tuple[tuple[int, ...],
     return (), []
 
 
-def _by_label(labels: list[pd.Series], frame: pd.DataFrame) -> list[int]:
+def _by_label(labels: pd.DataFrame, frame: pd.DataFrame) -> list[int]:
     """Return the rows that are called a total and far exceed the others, as sums over rows since removed would."""
-
-    def rows_called_total(column: pd.Series) -> list[int]:
-        if not is_text(cells := to_cells(column)):
-            return []
-        return pc.indices_nonzero(pc.match_substring_regex(cells, _TOTAL_LABEL, ignore_case=True)).to_pylist()
-
-    ends = _end_rows(len(frame))
-    worded = [column for column in labels if column.dtype.kind == "O" and rows_called_total(column.take(ends))]
-    labelled = sorted({row for column in worded for row in rows_called_total(column)})
+    ends, labels = _end_rows(len(frame)), labels.iloc[:, [dtype.kind == "O" for dtype in labels.dtypes]]
+    worded, _ = _cells_called_total(labels.take(ends))
+    labelled = np.unique(_cells_called_total(labels.iloc[:, np.unique(worded)])[1]).tolist()
     if not 0 < len(labelled) <= len(frame) / 4:
         return []
     far_above = []
@@ -83,6 +78,14 @@ def _by_label(labels: list[pd.Series], frame: pd.DataFrame) -> list[int]:
         if len(own) and len(others):
             far_above.append(np.median(own) > 2 * np.quantile(others, max(0.9, 1 - len(own) / len(others))))
     return labelled if far_above and 3 * sum(far_above) >= len(far_above) else []
+
+
+def _cells_called_total(frame: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return their columns and their rows."""
+    blank = pa.nulls(len(frame), pa.large_string())
+    cells = [each if is_text(each := to_cells(column)) else blank for _, column in frame.items()]
+    called = pc.match_substring_regex(pa.concat_arrays([blank[:0], *cells]), _TOTAL_LABEL, ignore_case=True)
+    return np.divmod(pc.indices_nonzero(called).to_numpy().astype(np.int64), max(1, len(frame)))
 
 
 def _numeric_columns(frame: pd.DataFrame) -> list[NDArray[np.float64]]:
