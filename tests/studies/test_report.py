@@ -106,7 +106,7 @@ def test_verdicts_are_marked_and_their_statistics_folded(reported):
     html = (reported.path / "report.html").read_text(encoding="utf-8")
     shown, _, folded = html[html.index("From Khoeini") : html.index("</details>")].partition("<details>")
     assert "Wilcoxon" in folded and "Wilcoxon" not in shown
-    marked = {row.split("</td>")[0].split("<td>")[1] for row in shown.split("<tr>") if "in this reading *" in row}
+    marked = {row.split("</td>")[0].split("<td>")[1] for row in shown.split("<tr>") if " *</span>" in row}
     assert "MM gives the best alignment." in marked
     assert "The choice of augmentation changes alignment." not in marked
 

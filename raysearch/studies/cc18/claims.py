@@ -51,7 +51,10 @@ def label_free_claims(singles: Mapping[str, Ranks]) -> list[Claim]:
     ]
     return [
         *(_augmentation_matters(score, among) for score, among in singles.items()),
-        *(replace(claim, changes_with_reading=True) for claim in chose_the_reading),
+        *(
+            replace(claim, changes_with_reading=claim.verdict is not ClaimVerdict.UNTESTED)
+            for claim in chose_the_reading
+        ),
     ]
 
 

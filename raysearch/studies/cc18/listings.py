@@ -31,10 +31,9 @@ def claims(findings: Findings) -> list[Listing]:
     """Return the verdicts, and then their statistics behind a fold."""
     found = claims_of(findings)
     caption = (
-        "* Changes with the reading: we have seen this verdict differ between the spaces paper and paper-defaults, "
-        "which fill in differently what the paper leaves open. The space paper was chosen to agree with these claims, "
-        "so they are no test of it on the tables used for that. The rule's pair changes with the reading too, so the "
-        "verdicts on it may."
+        "* This verdict changes with how the paper's open settings are read: it differed between the spaces 'paper' "
+        "and 'paper-defaults'. The first was fitted to these claims on 10 of the 21 tables, where agreement is "
+        "therefore no evidence. The rule's pair changes with the reading too, so the verdicts on it may."
     )
     rows: list[list[str | Marked]] = [[claim.text, _verdict(claim), claim.evidence] for claim in found]
     statistics = [[claim.text, claim.statistics] for claim in found if claim.statistics]
@@ -45,8 +44,8 @@ def claims(findings: Findings) -> list[Listing]:
 
 
 def _verdict(claim: Claim) -> Marked:
-    if claim.changes_with_reading and claim.verdict is not ClaimVerdict.UNTESTED:
-        return Marked(f"{claim.verdict}, in this reading *", "unsure")
+    if claim.changes_with_reading:
+        return Marked(f"{claim.verdict} *", "unsure")
     return Marked(claim.verdict, _STYLES.get(claim.verdict, "unsure"))
 
 

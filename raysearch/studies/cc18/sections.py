@@ -71,7 +71,7 @@ def _searchers(findings: Findings) -> Section:
     if DEFAULT in findings.choices:
         text += (
             " The last two rows are not the paper's, and are not fine-tuned: logistic regression on the embedding "
-            "that `raysearch select` makes by default, and extra trees. Both learn from the same inputs and labelled "
+            "that raysearch makes by default, and extra trees. Both learn from the same inputs and labelled "
             "rows, without the validation labels."
         )
     chart = picture("regret", figures.regret_and_cost(list(findings.choices.values())), _MARKS)
