@@ -11,7 +11,10 @@ __all__ = ["TabularClassifier", "TabularEncoder", "TabularRegressor"]
 
 
 def __getattr__(name: str) -> object:
-    """On first use, since the command line and Ray's workers import this package and need no scikit-learn."""
+    """Import an estimator on first use.
+
+    The command line and Ray's workers import this package and need no scikit-learn.
+    """
     if name in __all__:
         return getattr(
             import_module(

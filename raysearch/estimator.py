@@ -23,7 +23,7 @@ for _module, _classes in {
 
 
 class TabularEncoder(encoder.TabularEncoder):
-    """Becomes today's class as it is unpickled."""
+    """A stand-in that turns into the current `TabularEncoder` as it is unpickled."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__class__ = encoder.TabularEncoder

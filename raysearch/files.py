@@ -33,7 +33,10 @@ def write_durably(path: Path, content: bytes, mode: Literal["wb", "ab"]) -> None
 
 
 def _sync_folder(folder: Path) -> None:
-    """Or a power cut could undo the renaming of weights, and keep the journal record that follows it."""
+    """Flush the folder to disk, so that a rename survives a power cut.
+
+    Otherwise a journal record could outlive the renaming of the weights that it refers to.
+    """
     with suppress(OSError):  # not every system can open or sync a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:

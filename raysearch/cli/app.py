@@ -1,4 +1,4 @@
-"""The program. Commands import their heavy modules when they run, so that --help is quick."""
+"""The `raysearch` program. Commands import their heavy modules when they run, so that --help is quick."""
 
 import io
 import sys

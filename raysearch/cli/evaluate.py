@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The `evaluate` command: its options, and the comparison that it prints."""
 
 import json
 from pathlib import Path

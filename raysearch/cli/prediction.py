@@ -1,4 +1,4 @@
-"""`suggest`, `train` and `predict`."""
+"""The `suggest`, `train` and `predict` commands."""
 
 import shlex
 import tempfile

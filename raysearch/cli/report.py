@@ -1,4 +1,4 @@
-"""`report`."""
+"""The `report` command."""
 
 from importlib import import_module
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`cc18`, `stab`, `tcga` and `report`."""
+"""The `cc18`, `stab` and `tcga` commands."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -148,7 +148,7 @@ def tcga(
 
 
 def _protocol(context: typer.Context, presets: Mapping[str, "Protocol"]) -> "Protocol":
-    """The preset, with the options that were given in place of its own values."""
+    """Return the preset, with the options that were given in place of its own values."""
     preset = presets[context.params["preset"]]
     given = {field.name: context.params[field.name] for field in fields(preset)}
     return replace(preset, **{name: value for name, value in given.items() if value is not None})

@@ -16,7 +16,7 @@ SECONDS_BETWEEN_LINES = 15
 
 @cache
 def console() -> Console:
-    """On a descriptor of its own, since standard output goes to a log file while Ray runs."""
+    """Return a console on a duplicate of standard output, which itself goes to a log file while Ray runs."""
     own = os.fdopen(os.dup(sys.stdout.fileno()), "w", errors="replace")
     return Console(file=own, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -62,7 +62,10 @@ def duration(seconds: float) -> str:
 
 
 def progress_line(done: int, total: int | None, done_at_start: int, seconds: float) -> str:
-    """Models from the journal took no time, so they do not count towards the rate."""
+    """Format the number of models done and the time left.
+
+    Models read from the journal do not count towards the rate.
+    """
     if total is None:
         return f"{done:,} models done"
     line = f"{done:,} of {max(total, done):,} models done"
@@ -73,7 +76,10 @@ def progress_line(done: int, total: int | None, done_at_start: int, seconds: flo
 
 @contextmanager
 def progress_display(total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the number of models done: a bar on a terminal, and lines elsewhere."""
+    """Show a progress bar on a terminal, and lines elsewhere.
+
+    Yield a function to call with the number of models done.
+    """
     on_terminal = console().is_terminal
     columns = BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     bar = Progress(*columns, console=console(), transient=True, redirect_stdout=False, redirect_stderr=False)

@@ -41,7 +41,7 @@ class ClusterFile:
         return state_folder() / "clusters" / quote(f"{self.provider['type']}-{self.name}", safe="")
 
     def was_launched(self) -> bool:
-        """Whether `ray up` has been here. Only the provider knows whether `ray down` followed.
+        """Return whether `ray up` ran on this machine. Only the provider knows whether `ray down` followed.
 
         Clusters are told apart by name and provider, as Ray does, so other edits to the file do not hide one.
         """

@@ -89,7 +89,7 @@ class Head:
 
 
 class _Processes:
-    """What Ray's runner uses in place of `subprocess`, which would hand ssh the terminal and lose its reasons."""
+    """A stand-in for `subprocess` in Ray's command runner, which would hand ssh the terminal and lose its errors."""
 
     DEVNULL, PIPE = subprocess.DEVNULL, subprocess.PIPE
 

@@ -17,7 +17,7 @@ def provider_of(cluster: ClusterFile) -> NodeProvider:
 
 
 def find_head(cluster: ClusterFile, provider: NodeProvider) -> str | None:
-    """The head's node id; None if the cluster is down. Creates nothing at the provider."""
+    """Return the head's node id, or None if the cluster is down. Creates nothing at the provider."""
     is_head = {TAG_RAY_NODE_KIND: NODE_KIND_HEAD}
     # The local provider forgets its running nodes when this machine reboots, but not that they await `ray down`.
     heads = (

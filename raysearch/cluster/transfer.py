@@ -1,4 +1,4 @@
-"""What travels between this machine and a head: inputs and the run so far out, the run folder home."""
+"""Copying inputs and the run so far to a cluster's head, and the run folder back."""
 
 import filecmp
 import hashlib

@@ -1,4 +1,4 @@
-"""What a fitted `TabularEncoder` holds, and the files that it is kept in."""
+"""The state of a fitted `TabularEncoder`, and the files that it is saved in."""
 
 import io
 import tempfile

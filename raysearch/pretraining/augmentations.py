@@ -128,7 +128,7 @@ class Corruption:
 
 @dataclass(frozen=True)
 class CleanBatch:
-    """What a user's augmentation is given. All tensors are on the device that trains.
+    """A batch of uncorrupted rows, as a user's augmentation receives it. All tensors are on the training device.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""What all candidates have in common. Each method adds its own fields."""
+"""The base class of candidates, with the fields that all share. Each method adds its own."""
 
 import hashlib
 import json
@@ -131,7 +131,7 @@ class Candidate(BaseModel):
         return self.model_dump(exclude_defaults=True, exclude={*self.PER_MODEL, "scores"})
 
     def columns(self) -> dict[str, Any]:
-        """The fields as plain values, for a results table."""
+        """Return the fields as plain values, for a results table."""
         return self.model_dump(mode="json") | {"scores": ", ".join(self.scores) or "none"}
 
     def to_json(self) -> dict[str, Any]:
@@ -147,7 +147,7 @@ class Candidate(BaseModel):
         return super().__reduce_ex__(protocol) if self.is_built_in else (_from_json, (self.to_json(),))
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with other values in some fields."""
+        """Return a validated copy with other values in some fields."""
         return self.model_validate({**self.model_dump(), **changes})
 
 

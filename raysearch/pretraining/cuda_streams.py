@@ -66,7 +66,10 @@ def own_stream(device: torch.device) -> Iterator[None]:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    """The threads last, since cuBLAS keeps a workspace for every pair of thread and stream that it has seen."""
+    """Return the thread pool that trains packs.
+
+    Its threads are reused, since cuBLAS keeps a workspace for every pair of thread and stream that it has seen.
+    """
     return ThreadPoolExecutor(MAX_STREAMS, "pack")
 
 

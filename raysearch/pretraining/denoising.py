@@ -20,7 +20,7 @@ LossWeight = Annotated[float, Field(ge=0, strict=True)]
 
 
 class DenoisingCandidate(Candidate):
-    """Each cell is swapped with the probability `swap_rate`."""
+    """The settings of a denoising method. Each cell is swapped with the probability `swap_rate`."""
 
     PER_MODEL: ClassVar = frozenset({"swap_rate"})
 
@@ -65,7 +65,7 @@ class Denoising(Method[D]):
         return smaller
 
     def _validation(self) -> Iterator[Batch]:
-        """The same draws after every epoch."""
+        """Yield the corrupted validation batches, with the same random numbers after every epoch."""
         for number, clean in enumerate(self.rows.validation.split(self.settings.batch_size)):
             yield self._with_copies(clean, self.random_stream.of("validation", number).on(clean.device))
 

@@ -1,4 +1,4 @@
-"""A matrix on the device that trains on it."""
+"""Preprocessed rows as tensors on the training device."""
 
 import warnings
 from collections.abc import Iterator
@@ -84,7 +84,10 @@ def _rows_to_device(rows: np.ndarray | CompactRows, device: torch.device) -> Ten
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Without a copy on a CPU, so that all trials of a node read one table in Ray's shared memory."""
+    """Convert an array to a tensor on `device`.
+
+    A CPU makes no copy, so that all trials of a node read one table in Ray's shared memory.
+    """
     array = np.ascontiguousarray(array)
     if array.flags.writeable:  # as in a user's process, whose warning filters threads must not swap
         return torch.from_numpy(array).to(device)

@@ -22,7 +22,7 @@ _BACKBONE = "encoder.backbone."
 
 
 class FtTransformer:
-    """Each source column is one token. The models of a pack run one after another.
+    """An FT-Transformer encoder with one token for each source column. The models of a pack run one after another.
 
     A token is its column's bias plus the sum of its inputs times their vectors. On a number or a one-hot code that
     is the authors' embedding; unlike theirs, it is also defined on a code that was mixed or dropped.
@@ -47,7 +47,7 @@ class FtTransformer:
         return {name: tensor for name, tensor in weights.items() if name.startswith("encoder.")}
 
     def __call__(self, weights: Weights, x: Tensor, *, training: bool = False) -> Tensor:
-        """Each training call is the next step, whose dropout all models share."""
+        """Encode rows with each model. Each training call counts as the next step, whose dropout all models share."""
         n_models, n_columns, _ = weights["encoder.columns"].shape
         step = self._random_stream.of(next(self._steps)) if training else None
         # A power of two, so that the chunks of a padded block are of one size and round alike.
@@ -65,7 +65,7 @@ class FtTransformer:
         return torch.stack(outputs)
 
     def floats_a_row(self, n_columns: int) -> int:
-        """An upper estimate of what the backward pass keeps."""
+        """Return an upper estimate of the floats that the backward pass keeps for one row."""
         n_tokens = n_columns + 1
         return 2 * len(self._source) * self.width + self.depth * n_tokens * (20 * self.width + 4 * N_HEADS * n_tokens)
 
@@ -82,7 +82,7 @@ class FtTransformer:
 
     @cached_property
     def _backbone(self) -> nn.Module:
-        """Without weights of its own."""
+        """Build the transformer's modules on the meta device, so that they hold no weights of their own."""
         with torch.device("meta"):
             backbone = self._new_backbone()
         for parent in list(backbone.modules()):
@@ -100,7 +100,7 @@ class FtTransformer:
 
 
 class _DrawingFrom(TorchFunctionMode):
-    """Gives the authors' modules a generator and float32, where they would take the process's defaults."""
+    """A torch mode that gives the authors' modules our generator and float32 instead of the process's defaults."""
 
     def __init__(self, generator: torch.Generator) -> None:
         super().__init__()

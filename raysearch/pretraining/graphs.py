@@ -32,7 +32,7 @@ def give_up(name: str, error: Exception) -> None:
 
 
 class Graphs:
-    """Makes graphs that share one pool of memory, so they must run one after another, on the current stream."""
+    """A factory of CUDA graphs that share one memory pool. They must run one after another, on the current stream."""
 
     def __init__(self, name: str, *, enabled: bool) -> None:
         self.name, self._enabled = f"The CUDA graph of {name}", enabled

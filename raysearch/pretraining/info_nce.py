@@ -10,7 +10,9 @@ from raysearch.pretraining.products import product
 
 
 def info_nce(views: Tensor, temperature: Tensor, *, both_views: bool = True) -> Tensor:
-    """`views` is (models, 2 x rows, width): the anchors, then their positives. The rest is (models,).
+    """Return each model's InfoNCE loss.
+
+    `views` is (models, 2 x rows, width): the anchors, then their positives. `temperature` and the result are (models,).
 
     With `both_views`, every row of either view is an anchor, and all other rows of both are its negatives.
     Without, the clean rows are the anchors and the other corrupted rows their negatives.
@@ -53,6 +55,6 @@ class _BothViews(torch.autograd.Function):
 
 
 def _partners(pairs: Tensor) -> tuple[Tensor, Tensor]:
-    """Views of the cells that hold a row against its other view."""
+    """Return the two diagonals of a similarity matrix that pair each row with its other view, without copying."""
     n_rows = pairs.shape[1] // 2
     return pairs.diagonal(n_rows, 1, 2), pairs.diagonal(-n_rows, 1, 2)

@@ -30,12 +30,12 @@ def draw_noise(mask: Mask, n_rows: int, n_in: int, n_out: int, random_stream: De
 
 
 def dropconnect(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
-    """Every row loses its own random subset of the weights."""
+    """Multiply `x` by `weight`, dropping a different random subset of the weights for every row."""
     return _DropConnect.apply(x.to(weight.dtype), weight, rates, noise)
 
 
 def gaussian(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
-    """An approximation of `dropconnect`: a normal with its mean and variance, for two matrix products."""
+    """Approximate `dropconnect` by a normal with the same mean and variance, which costs two matrix products."""
     drop = rates[:, None, None]
     # The floor keeps the square root's gradient finite on a row of zeros.
     spread = (product(x.square(), weight.square()) + 1e-20).sqrt()
@@ -43,7 +43,7 @@ def gaussian(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
 
 
 def dropout(x: Tensor, weight: Tensor, rates: Tensor, noise: Tensor) -> Tensor:
-    """Every row loses its own random subset of the layer's input units."""
+    """Multiply `x` by `weight`, dropping a different random subset of the input units for every row."""
     return product(x * (noise >= rates[:, None, None]), weight)
 
 
@@ -55,7 +55,7 @@ MASKS: dict[Mask, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]] = {
 
 
 def kept_weights(keys: Tensor, n_in: int, rates: Tensor) -> Tensor:
-    """(models, rows, in, out), true for a kept weight.
+    """Return DropConnect's mask as (models, rows, in, out), true for a kept weight.
 
     A weight's draw is a hash of two random keys of its row, its input's and its output's. So it can be made again
     from them, and torch.compile can compute it inside the kernel that uses it.
@@ -71,7 +71,10 @@ def _row_chunks(n_rows: int, weight: Tensor) -> Iterator[slice]:
 
 
 class _DropConnect(torch.autograd.Function):
-    """Makes the masks again in the backward pass: storing them would take rows x in x out cells a layer."""
+    """DropConnect that recomputes its masks in the backward pass.
+
+    Storing them would take rows x in x out cells a layer.
+    """
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, rates: Tensor, keys: Tensor) -> Tensor:

@@ -19,7 +19,10 @@ _DISTANCES_A_ROW = 5 * 256
 
 
 def table_bytes(matrix: Matrix) -> int:
-    """What all models share: the table, a study's test rows, draws for the validation rows, and DropConnect's masks."""
+    """Estimate the memory that all models of a pack share.
+
+    It holds the table, a study's test rows, the validation rows' random numbers, and DropConnect's masks.
+    """
     return 2 * matrix.train.nbytes + 10 * matrix.validation.nbytes + 2**28
 
 

@@ -1,4 +1,4 @@
-"""What a pretraining method supplies: its candidates' fields, its loss and its own positive pairs."""
+"""The base class of pretraining methods. A method supplies its candidates' fields, its loss and its positive pairs."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -68,7 +68,7 @@ class Method(ABC, Generic[C]):
 
     @staticmethod
     def extra_floats(candidate: C, n_inputs: int) -> tuple[int, int]:
-        """One model's weights and activations beyond those of two views through the encoder and the usual head."""
+        """Count one model's weights and activations beyond those of two views through the encoder and usual head."""
         return 0, 0
 
     def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
@@ -100,7 +100,7 @@ class Method(ABC, Generic[C]):
 
     @property
     def networks(self) -> list[Encoder]:
-        """All that is trained."""
+        """Return the networks that are trained."""
         return [self.encoder, self.head]
 
     @property
@@ -132,7 +132,10 @@ class Method(ABC, Generic[C]):
         )
 
     def _draws_from_the_stream(self) -> bool:
-        """Whether a step repeats. A GPU would replay other random numbers unchanged, if a user's code drew any."""
+        """Return whether a batch takes all its random numbers from the step's stream.
+
+        A CUDA graph would replay any others unchanged, if a user's code drew them.
+        """
         device = self.rows.source.device
         kinds = {kind for candidate in self.candidates for kind, _ in candidate.extensions}
         if not (kinds - {"score"} and graphs.can_capture(device)):

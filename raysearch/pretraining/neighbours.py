@@ -17,7 +17,10 @@ _COMPACT_ROWS_AT_ONCE = 64
 
 
 def nearest_rows(rows: Tensor | CompactTensor, count: int) -> Tensor:
-    """(rows, count) row numbers by Euclidean distance among the first `MAX_ROWS`, or all others if there are fewer."""
+    """Return the numbers of each row's nearest rows by Euclidean distance, as (rows, count).
+
+    Only the first `MAX_ROWS` rows take part. With fewer than `count` other rows, all of them are returned.
+    """
     n_rows = min(len(rows), MAX_ROWS)
     found, first = torch.empty(n_rows, min(count, n_rows - 1), dtype=torch.int64, device=rows.device), 0
     for closeness in _compact_closeness(rows) if isinstance(rows, CompactTensor) else _closeness(rows[:MAX_ROWS]):
@@ -35,7 +38,7 @@ def _closeness(rows: Tensor) -> Iterator[Tensor]:
 
 
 def _compact_closeness(rows: CompactTensor) -> Iterator[Tensor]:
-    """`_closeness`, by a sparse product that skips the zeros of one-hot blocks."""
+    """Yield the blocks of `_closeness` for compact rows, by a sparse product that skips the zeros of one-hot codes."""
     positions, values = rows.entries(stored := rows.stored[:MAX_ROWS])
     half_lengths = torch.linalg.vector_norm(values, dim=1).square() / 2
     for some in stored.split(_COMPACT_ROWS_AT_ONCE):

@@ -18,13 +18,13 @@ Linear = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 
 class Encoder(Protocol):
-    """What is kept after pretraining. It holds no weights of its own."""
+    """The interface of the network that is kept after pretraining. It holds no weights of its own."""
 
     def initial_weights(self, random_stream: RandomStream) -> Weights:
-        """For a pack of one."""
+        """Return the initial weights of a pack of one model."""
 
     def own(self, weights: Weights) -> Weights:
-        """Without those of any head."""
+        """Return the encoder's weights, without those of any head."""
 
     def __call__(self, weights: Weights, x: Tensor, *, training: bool = False) -> Tensor:
         """Map (models, rows, inputs), or (rows, inputs) shared by all models, to (models, rows, width)."""
@@ -53,7 +53,7 @@ class Mlp:
     linear_output: bool = False
 
     def initial_weights(self, random_stream: RandomStream) -> Weights:
-        """For a pack of one, distributed as `torch.nn.Linear` and `torch.nn.BatchNorm1d` start."""
+        """Return the initial weights of one model, distributed as in `torch.nn.Linear` and `torch.nn.BatchNorm1d`."""
         weights = {}
         for layer, (n_in, n_out) in enumerate(pairwise(self.sizes)):
             prefix, bound = f"{self.name}.{layer}", n_in**-0.5
@@ -87,7 +87,10 @@ class Mlp:
 
 
 def _batch_norm(x: Tensor, weights: Weights, prefix: str, training: bool) -> Tensor:
-    """Units are normalised one by one, so a pack is one wide layer of models x units."""
+    """Apply batch norm to every model of a pack.
+
+    Units are normalised one by one, so a pack is one wide layer of models x units.
+    """
     n_models, n_rows, width = x.shape
     mean, var, scale, shift = (
         weights[f"{prefix}.{part}"].view(-1) for part in ("running_mean", "running_var", "scale", "shift")

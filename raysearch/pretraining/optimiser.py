@@ -8,7 +8,10 @@ from raysearch.pretraining.networks import Weights, is_trainable, take_models
 
 
 class PackAdam:
-    """torch's fused Adam, with state that can lose models. Adam is elementwise, so models stay independent."""
+    """torch's fused Adam for a pack, from which models can be removed.
+
+    Adam is elementwise, so models stay independent.
+    """
 
     def __init__(self, weights: Weights, learning_rate: float) -> None:
         self.weights, self._learning_rate = weights, learning_rate
@@ -19,7 +22,7 @@ class PackAdam:
 
     @property
     def state(self) -> list[list[Tensor]]:
-        """Every tensor that a step writes, in groups."""
+        """Return every tensor that a step writes, in groups."""
         return [*(list(group.values()) for group in (self.weights, self._means, self._squares)), self._steps]
 
     def keep_models(self, positions: list[int]) -> None:

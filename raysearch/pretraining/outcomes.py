@@ -1,4 +1,4 @@
-"""What is known about a model once it has been trained."""
+"""A trained model's status, scores and losses."""
 
 import math
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ SCORE_NAMES = ("uniformity", "alignment", "shared_alignment", "effective_rank")
 
 @dataclass(frozen=True)
 class Scores:
-    """All that a selection rule may know about a model."""
+    """A model's label-free scores, which are all that a selection rule may know about it."""
 
     uniformity: float
     alignment: float | None  # on the model's own positives; a control has none
@@ -44,5 +44,5 @@ class Outcome:
 
     @property
     def usable_scores(self) -> Scores | None:
-        """None for a model that must never be picked."""
+        """The scores, or None for a model that must never be picked."""
         return self.scores if self.status == "ok" else None

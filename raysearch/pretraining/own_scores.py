@@ -1,4 +1,4 @@
-"""Taking the scores that a user has registered."""
+"""Computing the scores that a user has registered."""
 
 import math
 from collections.abc import Sequence

@@ -68,7 +68,7 @@ def outcomes_of(method: Method[Any], weights: Weights, histories: Sequence[Histo
 
 @torch.no_grad()
 def score(method: Method[Any], weights: Weights) -> list[Scores]:
-    """On the validation rows, and in full precision however the pack was trained."""
+    """Return each model's label-free scores on the validation rows, in full precision however the pack was trained."""
 
     def read_out(encoded: Tensor) -> Tensor:
         return method.head(weights, encoded) if method.settings.scored_output == "head" else encoded

@@ -17,7 +17,10 @@ _COMPILED_SAVING = 0.4
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """With `patience`, a model keeps the weights of its best epoch on validation; without, its last weights."""
+    """A pack's training settings.
+
+    With `patience`, a model keeps the weights of its best epoch on validation; without, its last weights.
+    """
 
     max_steps: int
     patience: int | None

@@ -13,7 +13,9 @@ _ROWS_AT_ONCE = 256
 
 
 def uniformity(embedding: Tensor, t: float = 2.0) -> Tensor:
-    """Negated log of the mean Gaussian potential over distinct pairs on the unit sphere (Wang & Isola, 2020).
+    """Measure how evenly rows spread over the unit sphere (Wang & Isola, 2020).
+
+    This is the negated log of the mean Gaussian potential over distinct pairs.
 
     The input is (models, rows, width); the result is (models,), and 0 when all rows coincide.
     """

@@ -22,7 +22,7 @@ Batch = Sequence[Tensor]
 
 
 class Objective(Protocol):
-    """What a pack minimises. Losses are (models,), and no model's loss depends on another's weights."""
+    """The interface of a pack's loss. Losses are (models,), and no model's loss depends on another's weights."""
 
     @property
     def n_rows(self) -> int: ...
@@ -85,7 +85,7 @@ class Stepper:
 
     @property
     def rebuilding_cost(self) -> float:
-        """What a stepper for a smaller pack would cost, in steps of one model."""
+        """Return what building a stepper for a smaller pack would cost, in steps of one model."""
         return self._schedule.rebuilding_cost(captured=self._graphs.enabled, compiled=self._compiles)
 
     def run_epoch(self, first_step: int, n_steps: int, *, validate: bool = True) -> Tensor:

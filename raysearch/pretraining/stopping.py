@@ -7,7 +7,7 @@ stop_request: ContextVar[Event] = ContextVar("stop_request")
 
 
 class Stopped(BaseException):
-    """Ends a pack that nobody waits for. As an Exception, it would be recorded as the pack's failure."""
+    """Raised to end a pack that nobody waits for. As an Exception, it would be recorded as the pack's failure."""
 
 
 def raise_if_stopped() -> None:

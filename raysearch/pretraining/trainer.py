@@ -1,4 +1,4 @@
-"""The one trainer: Adam on a pack of models, each of which stops on its own."""
+"""The training loop of every method: Adam on a pack of models, each of which stops on its own."""
 
 import json
 import math
@@ -23,7 +23,7 @@ from raysearch.pretraining.stepper import Objective, Stepper
 
 @dataclass
 class History:
-    """How one model's training went."""
+    """One model's training and validation losses, and its early-stopping state."""
 
     losses: list[float] = field(default_factory=list)  # one for each step
     validation: list[tuple[int, float]] = field(default_factory=list)  # (step, loss) after each epoch

@@ -1,1 +1,1 @@
-"""The report and MLflow, made from a run folder alone."""
+"""The HTML report, made from a run folder alone."""

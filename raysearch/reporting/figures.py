@@ -1,4 +1,4 @@
-"""What all figures share. They are drawn without pyplot, which would change the caller's matplotlib."""
+"""Colours and layout for all figures. They are drawn without pyplot, which would change the caller's matplotlib."""
 
 import io
 import warnings

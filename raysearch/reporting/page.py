@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs nothing else. Whatever text it is given stays text."""
+"""A report as one self-contained HTML file. All text that it is given is escaped."""
 
 import base64
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Dots drawn by the browser, so that each can be pointed at. Sizes and places are in CSS pixels."""
+    """A scatter plot drawn by the browser, so that each dot has a tooltip. Sizes and positions are in CSS pixels."""
 
     width: int
     height: int
@@ -49,7 +49,7 @@ class Marked:
 
 @dataclass(frozen=True)
 class Listing:
-    """Rows under a header, if there is one. The first `n_text` columns hold words, and the rest numbers."""
+    """A table in a report, with an optional header. The first `n_text` columns hold words, and the rest numbers."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str | Marked]]

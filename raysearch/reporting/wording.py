@@ -1,4 +1,4 @@
-"""Numbers as a report prints them."""
+"""Formatting numbers for a report."""
 
 import math
 from collections.abc import Collection
@@ -15,7 +15,7 @@ def number(value: float, spec: str = ".2f") -> str:
 
 
 def spread(values: Collection[float], spec: str = ".2f") -> str:
-    """A mean, with the standard deviation if there are several values."""
+    """Format the mean of the finite values, with the standard deviation if there are several."""
     finite = [value for value in values if math.isfinite(value)]
     if len(finite) < 2:
         return number(finite[0], spec) if finite else MISSING

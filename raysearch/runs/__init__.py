@@ -1,1 +1,1 @@
-"""The run folder: journal, weights, selection and saved encoder."""
+"""The run folder: manifest, journal, weights and selection."""

@@ -35,7 +35,10 @@ def fingerprints_of(frame: pd.DataFrame, preprocessor: Preprocessor) -> Fingerpr
 
 
 def _uncentred(feature: Feature) -> Feature:
-    """Only divide numbers by a power of two: a float32 cell and its decimal text then agree, unlike their z-scores."""
+    """Return a feature that only divides numbers by a power of two.
+
+    A float32 cell and its decimal text then agree, unlike their z-scores.
+    """
     if not isinstance(feature, Scaled):
         return feature
     _, exponent = math.frexp(max(abs(feature.mean), feature.scale))
@@ -55,7 +58,7 @@ def fingerprints_path(folder: Path) -> Path:
 
 
 def count_seen(run: Path, frame: pd.DataFrame, preprocessor: Preprocessor) -> int | None:
-    """How many of these rows the run was given, or None if its folder keeps no fingerprints."""
+    """Count the rows of `frame` that the run was given. Return None if its folder keeps no fingerprints."""
     path = fingerprints_path(run)
     try:
         seen = np.load(path)

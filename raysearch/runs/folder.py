@@ -40,7 +40,10 @@ class RunFolder:
             raise InputError(f"{self.path / MANIFEST} is damaged, or was written by a newer raysearch.") from error
 
     def continued_by(self, wanted: Manifest) -> Manifest:
-        """The manifest that the folder would have after `wanted` took it. Refuses without changing anything."""
+        """Return the manifest that the folder would have after running `wanted`, or raise InputError.
+
+        Changes nothing.
+        """
         if not (self.path / MANIFEST).exists():
             if self.path.exists() and not self._is_empty_folder():
                 raise InputError(f"{self.path} exists and is not a run folder. Name a new or empty folder with -o.")
@@ -80,7 +83,7 @@ class RunFolder:
         return results_table(self.journal.latest().values())
 
     def selections(self) -> list[Selection]:
-        """Empty until the run has finished once."""
+        """Read how each search ended. The list is empty until the run has finished once."""
         path = self.path / "selection.json"
         try:
             return _SELECTIONS.validate_json(path.read_bytes())["searches"] if path.exists() else []

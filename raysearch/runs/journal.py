@@ -19,7 +19,7 @@ class Journal:
     path: Path
 
     def read_from(self, offset: int) -> tuple[list[Record], int]:
-        """The records after byte `offset`, and the offset for the next call. Safe while the driver appends."""
+        """Return the records after byte `offset`, and the offset for the next call. Safe while the driver appends."""
         if not self.path.exists():
             return [], offset
         records: list[Record] = []
@@ -39,7 +39,10 @@ class Journal:
         return records, offset
 
     def latest(self) -> dict[ModelId, Record]:
-        """A model that failed is trained again by the next run, and its later record counts."""
+        """Return each model's last record.
+
+        A model that failed is trained again by the next run, so it can have several.
+        """
         return {record.id: record for record in self.read_from(0)[0]}
 
     def append(self, pack: Sequence[Record]) -> None:

@@ -26,7 +26,7 @@ class Manifest(BaseModel):
     details: dict[str, Any] = Field(default_factory=dict)
 
     def conflict_with(self, wanted: "Manifest") -> str | None:
-        """Why `wanted` cannot continue this run, if it cannot."""
+        """Return the reason why `wanted` cannot continue this run, or None if it can."""
         if wanted.command != self.command:
             return f"it was made by `{self.command}`"
         for name in wanted.settings | self.settings:

@@ -44,7 +44,7 @@ def ignored_columns(run: Path) -> tuple[str, ...]:
 
 
 def _needs_option(feature: OneHot) -> bool:
-    """Whether the column would be read otherwise without --categorical."""
+    """Return whether the column would be read otherwise without --categorical."""
     with suppress(ValueError):
         return feature.keep_case or bool([float(category) for category in feature.categories])
     return False

@@ -1,4 +1,4 @@
-"""What a run folder says about each model and each search."""
+"""The records of a run folder: one for each model, and one for each search."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -57,7 +57,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Selection:
-    """How one search ended.
+    """The result of one search: its picks, the reasons for them, and the candidates that it tried.
 
     `picks` holds one candidate; one for each rate, for the balance rule of a study; or none, if no model was usable.
     """
@@ -71,7 +71,7 @@ class Selection:
 
 
 def results_table(records: Iterable[Record]) -> pd.DataFrame:
-    """One row for each model, in an order that does not depend on which finished first."""
+    """Return a frame with one row for each model, in an order that does not depend on which finished first."""
     table = pd.DataFrame([record.row() for record in records])
     table = table.reindex(columns=[*_LEADING_COLUMNS, *table.columns.drop(_LEADING_COLUMNS, errors="ignore")])
     table = table.astype({name: "str" for name in _LEADING_COLUMNS if name != "seed"})

@@ -68,7 +68,10 @@ class TableSummary(BaseModel):
 def summarise_table(
     columns: Sequence[Column], encoder: SavedEncoder, sample: NDArray[np.float32], n_training: int, n_validation: int
 ) -> TableSummary:
-    """`sample` holds preprocessed training rows, in shuffled order."""
+    """Summarise the table and its embedding for the report.
+
+    `sample` holds preprocessed training rows, in shuffled order.
+    """
     return TableSummary(
         n_training_rows=n_training,
         n_validation_rows=n_validation,

@@ -1,1 +1,1 @@
-"""Search spaces, selection rules, and running them on Ray Tune."""
+"""Search spaces, selection rules, and the dispatch of packs. Nothing here imports Ray."""

@@ -47,7 +47,9 @@ class Budget:
 
 @dataclass(frozen=True)
 class WithinBudget:
-    """Each round is a whole search in which all models take the same steps. The last round with a pick counts.
+    """A rule that repeats another in rounds of more and more steps, until the time is spent.
+
+    Each round is a whole search in which all models take the same steps. The last round with a pick counts.
 
     The rounds are written to `record`, so that a resumed run asks for the same models.
     """
@@ -59,7 +61,7 @@ class WithinBudget:
 
     @property
     def n_candidates(self) -> int:
-        """In one round."""
+        """The number of candidates in one round."""
         return self.rule_at(1).n_candidates
 
     def walk(self) -> Walk:
@@ -98,7 +100,7 @@ class WithinBudget:
         return self.budget.seconds - FINISHING_SECONDS - self.budget.spent
 
     def _next_steps(self, rounds: list[int], pace: float | None) -> int:
-        """0 if no further round is worth its time."""
+        """Return the next round's number of steps, or 0 if no further round is worth its time."""
         if not rounds:
             return min(_FIRST_STEPS, self.max_steps)
         last = rounds[-1]

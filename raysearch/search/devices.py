@@ -12,17 +12,20 @@ _OUT_OF_MEMORY = ("can't allocate memory", "out of memory", "_ALLOC_FAILED")
 
 
 def card_memory() -> int | None:
-    """In bytes, or None if torch cannot use the GPU."""
+    """Return the GPU's memory in bytes, or None if torch cannot use the GPU."""
     return torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else None
 
 
 def tensor_bytes(card: int, gpu_share: float) -> float:
-    """What a share of a card leaves for tensors."""
+    """Return the bytes that a fraction of a GPU leaves for tensors, after the CUDA context."""
     return max(card * gpu_share - CUDA_CONTEXT_BYTES, 0.0)
 
 
 def claim_device(gpu_share: float) -> torch.device:
-    """Ray's fractions only schedule, so torch is told to keep to the same share of the card's memory."""
+    """Set this process up for training and return its device.
+
+    Ray's GPU fractions only schedule, so torch is told to keep to the same fraction of the GPU's memory.
+    """
     torch.set_num_threads(1)
     # Adam's moments of dead units decay into denormals, which many CPUs handle slowly.
     torch.set_flush_denormal(True)
@@ -46,5 +49,5 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def spoils_process(error: Exception) -> bool:
-    """After a CUDA error, every later call in that process can fail too, and so would every later pack."""
+    """Return whether this is a CUDA error after which every later call, and so every later pack, can fail too."""
     return "CUDA error" in str(error) and not is_out_of_memory(error)

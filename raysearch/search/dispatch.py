@@ -153,7 +153,10 @@ class Dispatcher:
                 self._advance([walker])
 
     def _advance(self, walkers: Sequence[_Walker]) -> None:
-        """One stage of each in turn, so that a replay asks in the order of the run that it resumes."""
+        """Advance each search until it needs a model or ends.
+
+        They take one stage each in turn, so that a replay asks in the order of the run that it resumes.
+        """
         while walkers:
             for walker in walkers:
                 self._take_stage(walker)

@@ -36,7 +36,7 @@ _setting_threads = threading.Lock()
 
 @dataclass(frozen=True)
 class InProcess:
-    """What a search may use of this machine. It trains on one GPU at most."""
+    """The CPUs and GPU that a search may use in this process. It trains on one GPU at most."""
 
     cpus: int | None = None  # None is every core that this process may use
     gpus_per_trial: float | None = None  # 0 trains on CPUs; None uses a GPU if there is one

@@ -61,7 +61,7 @@ def place(
     card_memory: Callable[[], int | None],
     gpus_per_trial: float | None = None,
 ) -> Placement:
-    """One share for all trials of a run, so that any process can take the next pack.
+    """Choose the resources of a trial. They are the same for all trials, so that any process can take the next pack.
 
     `card_memory` is called only when GPUs will be used, as asking may launch a worker.
     """

@@ -9,7 +9,7 @@ KINDS = ("uniform", "log_uniform")
 
 @dataclass(frozen=True)
 class Range:
-    """From `low` to `high`, both included."""
+    """A range of values from `low` to `high`, both included."""
 
     low: float
     high: float

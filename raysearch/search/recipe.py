@@ -89,7 +89,7 @@ class Recipe:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What a later command must repeat to resume the run."""
+        """The options that a later command must repeat to resume the run."""
         fusing = {} if self.released else {"--no-fuse": None if self.fuse else True}
         return fusing | {"--searcher": self.searcher, "--keep": self.keep}
 

@@ -73,7 +73,7 @@ def space_path(name_or_file: str) -> Path:
 
 
 def is_inline(source: str) -> bool:
-    """Whether the text is a space itself, not the name of one."""
+    """Return whether the text is a space itself, not the name of one."""
     return source.lstrip().startswith("{") and not os.path.isfile(source)  # noqa: PTH113  (Path fails on a long name)
 
 

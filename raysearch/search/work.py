@@ -1,4 +1,4 @@
-"""What a trial is given, what it does, and what it sends back."""
+"""A trial's task, the training that it does, and its result."""
 
 import time
 import traceback

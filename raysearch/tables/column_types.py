@@ -187,7 +187,10 @@ def _as_numbers(
 
 
 def _seem_whole(cells: pa.Array, votes: Votes) -> bool:
-    """Whether points look like thousands: 1.250 beside 950, or 13.500 beside 97, which would else be 97.000."""
+    """Return whether points seem to separate thousands.
+
+    They do in 1.250 beside 950, and in 13.500 beside 97, which would otherwise be written 97.000.
+    """
 
     def holds(pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
@@ -205,7 +208,7 @@ def _may_hold_numbers(cells: pa.Array, form: str) -> bool:
 
 
 def _mostly_read(read: Quantities, cells: pa.Array) -> bool:
-    """Whether unreadable cells are slips among quantities, as opposed to levels such as 2, 3, 4, 'more'."""
+    """Return whether unparseable cells are typos among numbers, as opposed to levels such as 2, 3, 4, 'more'."""
     unparseable = int(read.unparseable.sum())
     if unparseable == 0:
         return True

@@ -33,7 +33,7 @@ _ROW_NAME = re.compile(r"(row.?)?names?|unnamed: 0|__index_level_0__|nom|nombre|
 
 @dataclass(frozen=True)
 class ColumnChoices:
-    """What the user said about columns, by name. It overrides what their cells suggest."""
+    """The user's column options, by column name. They override what the cells suggest."""
 
     ids: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ class ColumnPlan:
         return tuple(column.name for column in self.columns if column.kind == "id")
 
     def notes(self) -> list[str]:
-        """A few lines on what the user did not ask for and might not expect."""
+        """Return a few lines for the user on the columns that were read in a way that they might not expect."""
         left_out: dict[str, list[str]] = {}
         for column in self.columns:
             if column.kind == "left out" and column.reason != IGNORED:
@@ -129,7 +129,10 @@ def plan_columns(frame: pd.DataFrame, choices: ColumnChoices, *, name: str = "th
 
 
 def with_numbers_parsed(frame: pd.DataFrame, plan: ColumnPlan) -> pd.DataFrame:
-    """The same table to a preprocessor, which reads it several times. Numbers take half the memory of their text."""
+    """Return the table with its numeric text columns parsed, which gives a preprocessor the same inputs.
+
+    A preprocessor reads the table several times, and numbers take half the memory of their text.
+    """
     as_text = [
         column.kind == "numeric" and dtype == "str" for column, dtype in zip(plan.columns, frame.dtypes, strict=True)
     ]

@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class CompactRows:
-    """Stands for a (rows, inputs) array. Indexing it by row gives those rows with all their inputs."""
+    """A (rows, inputs) array stored with one code for each one-hot block.
+
+    Indexing it by row gives those rows with all their inputs.
+    """
 
     stored: NDArray[np.float32]  # (rows, stored): an input, or a code, which is the place of a block's 1 or else -1
     starts: NDArray[np.int64]  # (stored,) the input, or the block's first

@@ -119,7 +119,10 @@ class Drift:
         return lines
 
     def _may_all_be_blank(self) -> bool:
-        """Whether the training table's own gaps could fill this many rows, as in one row of a narrow table."""
+        """Return whether this many rows could be blank by chance, given the training table's missing cells.
+
+        One row of a narrow table can be.
+        """
         shares = [0.5 if each.missing is None else each.missing + (each.unknown or 0.0) for each in self._profiles]
         return min(1.0, math.prod(shares)) ** self.rows > _FALSE_ALARMS
 

@@ -1,4 +1,4 @@
-"""What is learnt about one column from the training rows, and saved with the encoder."""
+"""One column's fitted preprocessing, which is learnt from the training rows and saved with the encoder."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -120,5 +120,5 @@ def common_categories(counts: NDArray[np.int64]) -> list[int]:
 
 
 def is_often_missing(n_missing: int, n_rows: int) -> bool:
-    """Whether enough cells are missing, and enough are not, for that to get an input of its own."""
+    """Return whether enough cells are missing, and enough are not, for the column to get a missing indicator."""
     return n_missing >= max(3, n_rows / 100) and n_rows - n_missing >= 3

@@ -14,7 +14,7 @@ _HASHED_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class Matrix:
-    """Preprocessed rows. A categorical source column takes several adjacent inputs."""
+    """The preprocessed training and validation rows. A categorical source column takes several adjacent inputs."""
 
     train: NDArray[np.float32] | CompactRows  # (rows, inputs)
     validation: NDArray[np.float32] | CompactRows  # (rows, inputs)

@@ -19,7 +19,7 @@ def tidy(text: str) -> str:
 
 
 def are_positions(labels: Iterable[object]) -> bool:
-    """Whether these are 0, 1, 2, ..., as an array's columns are called."""
+    """Return whether these are 0, 1, 2, ..., as an array's columns are called."""
     return all(str(label) == str(position) for position, label in enumerate(labels))
 
 
@@ -52,7 +52,7 @@ def distinct_names(labels: Iterable[object], table: str, *, hint: str = "") -> l
 
 
 def locate(wanted: Sequence[str], names: Sequence[str], *, table: str, why: str) -> list[int]:
-    """The position in `names` of each wanted column. `why` completes "has no column 'age', ..."."""
+    """Return the position in `names` of each wanted column. `why` completes the error "has no column 'age', ..."."""
     exact = {name: position for position, name in enumerate(names)}
     found = {name: exact[name] for name in wanted if name in exact}
     if len(found) == len(set(wanted)):

@@ -1,4 +1,4 @@
-"""From a table to the encoder's inputs, in the same way at training and ever after."""
+"""The preprocessor, which turns a table into the encoder's inputs in the same way at training and afterwards."""
 
 import hashlib
 import json
@@ -86,12 +86,15 @@ class Preprocessor:
 
     @cached_property
     def source(self) -> NDArray[np.int64]:
-        """(inputs,) the source column of each input."""
+        """The source column of each input, as (inputs,)."""
         return np.repeat(np.arange(len(self.features), dtype=np.int64), [feature.width for feature in self.features])
 
     @cached_property
     def numeric(self) -> NDArray[np.bool_]:
-        """(inputs,) false for one-hot and text inputs, which within a column compete like the classes of a softmax."""
+        """Which inputs are numbers, as (inputs,).
+
+        False for one-hot and text inputs, which within a column compete like the classes of a softmax.
+        """
         return np.array([isinstance(feature, Scaled) for feature in self.features], dtype=bool)[self.source]
 
     def new_drift(self) -> Drift:
@@ -105,7 +108,7 @@ class Preprocessor:
         return self._values(frame, name, drift, as_codes=False)
 
     def compact(self, frame: pd.DataFrame, *, name: str = "the table") -> CompactRows:
-        """`transform`, with a code in place of each one-hot block."""
+        """Preprocess rows as `transform` does, but with a code in place of each one-hot block."""
         starts, stored = self.compact_starts, self._values(frame, name, None, as_codes=True)
         return CompactRows(stored, starts, self._is_one_hot[starts], len(self.source))
 
@@ -153,7 +156,10 @@ class Preprocessor:
     def in_steps(
         self, frame: pd.DataFrame, *, width: int, name: str, drift: Drift | None = None
     ) -> Iterator[NDArray[np.float32]]:
-        """`transform`, in pieces small enough to be mapped to `width` outputs. A table without rows gives one."""
+        """Yield preprocessed rows in batches small enough to be mapped to `width` outputs.
+
+        A table without rows gives one batch.
+        """
         step = max(1, STEP_VALUES // max(len(self.source), width))
         whole = self.adapted(frame, name=name)
         for start in range(0, max(1, len(frame)), step):

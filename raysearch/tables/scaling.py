@@ -97,7 +97,7 @@ def compressed_z_scores(cells: Cells, mean: Cells, scale: Cells, bounds: Cells) 
 
 @np.errstate(over="ignore", invalid="ignore")
 def lost_to_rounding(ordered: Cells, mean: Cells, scale: Cells) -> NDArray[np.bool_]:
-    """Whether float32 z-scores would merge over a tenth of a column's distinct values, as they do with p-values."""
+    """Flag the columns in which float32 z-scores would merge over a tenth of the distinct values, as with p-values."""
     sample = ordered[:, :: ordered.shape[1] // _SAMPLE_ROWS + 1]
     scores = z_scores(sample, mean, scale, np.full(len(sample), np.inf))
     distinct = sample[:, 1:] > sample[:, :-1]

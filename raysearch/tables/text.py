@@ -16,7 +16,7 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def is_short_text(texts: Sequence[str]) -> bool:
-    """Whether these distinct texts are a few words each and share some, which codes, links and addresses do not."""
+    """Return whether these distinct texts are a few words each and share some, unlike codes, links and addresses."""
     sample = [text.split() for text in texts[:: len(texts) // _SAMPLE + 1]]
     words = [{word for token in tokens if _WORD.fullmatch(word := token.strip(".,;:()'\""))} for tokens in sample]
     counts = Counter(word for each in words for word in each)

@@ -145,7 +145,7 @@ def _subtotals(values: NDArray[np.float64], rows_each: int) -> tuple[int, ...]:
 
 
 def _subtotals_upwards(values: NDArray[np.float64]) -> Iterator[int]:
-    """From the last number upwards, yield the row of each that is the sum of those just above it."""
+    """Yield the rows whose number is the sum of those just above it, from the last upwards."""
     rows = np.flatnonzero(values)[::-1]
     if not len(rows):
         return
@@ -168,7 +168,7 @@ def _close(found: float, stated: float, tolerance: float = _TOLERANCE) -> bool:
 
 
 def _is_left_out_of(total: int, row: int, summed: list[NDArray[np.float64]]) -> bool:
-    """Whether a row under the totals is a note or another summary, rather than one of the rows that were summed."""
+    """Return whether a row under the totals is a note or another summary, rather than one of the summed rows."""
     return all(
         abs(values[:total].sum() - values[total]) <= abs(values.sum() - 2 * values[total]) or not values[row]
         for values in summed

@@ -1,4 +1,4 @@
-"""What MLflow should show, as plain values that can be sent to another process."""
+"""Runs and models for MLflow, described as plain values that can be sent to another process."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Keeps MLflow up with a run folder, during a search or after it."""
+"""Keeps MLflow up to date with a run folder, during a search or after it."""
 
 from __future__ import annotations
 

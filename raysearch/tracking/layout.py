@@ -1,4 +1,4 @@
-"""Which MLflow runs a folder has: one on top, one a model, and in a study one for each table and split between."""
+"""Lays a run folder out as MLflow runs: a parent, one for each model, and in a study one for each table and split."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _TABLES_BEFORE, _SPLITS_BEFORE, _MODELS_BEFORE = 1, 200, 400
 
 
 class Layout:
-    """Turns a run folder into entries. It reads the manifest and the picks once, as they are now."""
+    """Turns a run folder into MLflow entries. It reads the manifest and the picks once, when it is created."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder, self._manifest, self._selections = folder, folder.manifest(), folder.selections()
@@ -41,7 +41,10 @@ class Layout:
 
     @property
     def source(self) -> Source:
-        """Searches share an experiment, where they can be compared. A study would bury them, so it has its own."""
+        """Return the folder's id, MLflow experiment and lock file.
+
+        Searches share an experiment, where they can be compared. A study would bury them, so it has its own.
+        """
         manifest = self._manifest
         experiment = f"raysearch {manifest.command}"
         if self._is_study:

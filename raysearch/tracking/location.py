@@ -56,7 +56,7 @@ class Location:
         return f"run `mlflow ui{option}` here and open http://127.0.0.1:5000{page}"
 
     def redacted(self, text: str) -> str:
-        """`text` without the URI's user, password and query, any of which can hold a secret."""
+        """Return `text` without the URI's user, password and query, any of which can hold a secret."""
         if self.uri.startswith("sqlite"):
             return text
         user = match[1] if (match := re.search(r"(?:^.*?://)?(.*)@", self.uri)) else ""

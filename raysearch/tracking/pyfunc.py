@@ -1,4 +1,4 @@
-"""What `mlflow.pyfunc.load_model` calls for a logged encoder. Logged models name this module, so it cannot move."""
+"""The MLflow loader of a logged encoder. Logged models name this module, so it cannot move."""
 
 from pathlib import Path
 

@@ -17,7 +17,7 @@ class ServedInputError(MlflowException, InputError):
 
 
 class ServedModel:
-    """What a loader module's `_load_pyfunc` returns."""
+    """A function of a table as an MLflow pyfunc model, which a loader module's `_load_pyfunc` returns."""
 
     def __init__(self, function: Callable[[pd.DataFrame], pd.DataFrame]) -> None:
         self._function = function

@@ -31,7 +31,7 @@ class TrackingError(RaysearchError):
 
 
 class Writer:
-    """Starts the process, and sends it one message at a time."""
+    """Starts the process that talks to MLflow, and sends it one message at a time."""
 
     def __init__(self, location: Location) -> None:
         self._location = location

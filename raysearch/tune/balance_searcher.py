@@ -17,7 +17,7 @@ from raysearch.tune.metrics import scores_in
 
 
 class _Progress(BaseModel):
-    """All that is saved. The rule's stage follows from it."""
+    """The searcher's saved state. The rule's stage follows from it."""
 
     keys: dict[str, str] = {}  # each suggested trial's candidate
     scores: dict[str, Scores | None] = {}  # by candidate key; None if the model is unusable

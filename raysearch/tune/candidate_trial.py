@@ -101,7 +101,7 @@ def trainable(
 
 @dataclass(frozen=True)
 class Job:
-    """What all trials of one `trainable` share."""
+    """The table and options that all trials of one `trainable` share."""
 
     table: TrainingTable
     max_steps: int | None

@@ -1,4 +1,4 @@
-"""Ray's errors run to many lines, of which the user is shown one."""
+"""Shortens Ray's long error reports to the one line that names the cause."""
 
 import re
 
@@ -6,7 +6,7 @@ _EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception): .*", re.MULTILINE)
 
 
 def cause_in(report: str) -> str:
-    """The last exception of a remote traceback, or else what became of the process."""
+    """Extract the last exception from a remote traceback, or else say what became of the process."""
     report = re.sub(r"\x1b\[\d+m|^Failure # .*", "", report).strip()
     if "running low on memory" in report:
         return "its node ran out of memory"

@@ -9,7 +9,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 @dataclass
 class Delivery:
-    """What passed between the driver and one trial."""
+    """One trial's task and its result."""
 
     task: Any
     was_read: bool = False
@@ -17,7 +17,10 @@ class Delivery:
 
 
 class Mailbox:
-    """Senders pickle what they send, so this process never has to import torch."""
+    """A Ray actor that holds trials' tasks and results.
+
+    Senders pickle what they send, so it never has to import torch.
+    """
 
     def __init__(self) -> None:
         self._deliveries: dict[str, Delivery] = {}
@@ -39,6 +42,6 @@ class Mailbox:
 
 
 def open_mailbox() -> Any:
-    """On the driver's node, so that it outlives any worker."""
+    """Start the mailbox actor on the driver's node, so that it outlives any worker."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     return ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()

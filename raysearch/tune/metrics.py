@@ -1,4 +1,4 @@
-"""Models' scores as the metrics of a Tune result, and back."""
+"""Converts models' scores to the metrics of a Tune result, and back."""
 
 import math
 from collections.abc import Iterable, Mapping

@@ -48,7 +48,10 @@ def run_searches(
     compute: Compute,
     on_progress: Callable[[int], None],
 ) -> list[Selection]:
-    """`candidates` show the shapes that the searches may ask for; `on_progress` gets the number of models done."""
+    """Run the searches on Ray Tune and return their picks.
+
+    `candidates` show the shapes that the searches may ask for; `on_progress` gets the number of models done.
+    """
     dispatcher = Dispatcher.resuming(searches, folder)
     if dispatcher.finished:
         return dispatcher.selections

@@ -139,7 +139,10 @@ def _requested(bundles: list[dict[str, int]]) -> Iterator[Any]:
 
 
 class _Lease:
-    """Withdraws the request of a driver that was killed. Ray would keep it, and its workers, until `ray down`."""
+    """An actor that withdraws the resource request of a driver that was killed.
+
+    Ray would keep it, and its workers, until `ray down`.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._renewed = threading.Event()

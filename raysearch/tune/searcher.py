@@ -73,7 +73,10 @@ class RuleSearcher(Searcher):
             self._on_pack()
 
     def _on_loss(self, pack: Pack, cause: str, *, started: bool) -> None:
-        """Each attempt is a new trial: Tune's own restart waits for ever if a process died between two trials."""
+        """Queue a lost trial's pack again, or give it up after `MAX_ATTEMPTS`.
+
+        Each attempt is a new trial: Tune's own restart waits for ever if a process died between two trials.
+        """
         self._losses[pack, started] += 1
         if self._losses[pack, started] < MAX_ATTEMPTS:
             if started:
@@ -94,7 +97,7 @@ class RuleSearcher(Searcher):
         return {}
 
     def save(self, checkpoint_path: str) -> None:
-        """The journal holds all that a later run needs."""
+        """Save nothing: the journal holds all that a later run needs."""
 
 
 @contextmanager

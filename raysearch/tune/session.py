@@ -100,7 +100,10 @@ def _embedded() -> Iterator[None]:
 
 @contextmanager
 def _token() -> Iterator[str]:
-    """Ray's processes cannot find the user's token in a temporary home, so they are handed it, or a new one."""
+    """Yield the user's Ray authentication token, or a new one.
+
+    Ray's processes cannot find it themselves in a temporary home.
+    """
     tokens = token_loader()
     with ExitStack() as stack:
         if not tokens.has_token(ignore_auth_mode=True):

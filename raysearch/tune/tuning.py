@@ -123,7 +123,7 @@ class _Watch(tune.Callback):
 
 @contextmanager
 def _errors_only(name: str) -> Iterator[None]:
-    """Tune's warnings are about the logs and snapshots that are switched off here."""
+    """Silence a logger's warnings. Tune's are about the logs and snapshots that are switched off here."""
     noisy = logging.getLogger(name)
     level = noisy.level
     noisy.setLevel(logging.ERROR)

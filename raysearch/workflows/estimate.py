@@ -1,4 +1,4 @@
-"""How long a plan will take, from a few training steps timed on this machine."""
+"""Estimates how long a plan will take, from a few training steps timed on this machine."""
 
 import math
 import time
@@ -41,7 +41,7 @@ class TimeEstimate:
 
 
 def estimate(plan: Plan, folder: RunFolder, compute: Compute) -> TimeEstimate:
-    """For the models that the folder lacks. It changes nothing, and launches no worker."""
+    """Estimate the time to train the models that the folder lacks. It changes nothing, and launches no worker."""
     folder.continued_by(plan.manifest)
     done = Counter(model[:2] for model, record in folder.journal.latest().items() if record.outcome.status != "failed")
     left = {split: max(0, len(plan.expected[split[0]]) - done[split]) for split in plan.workloads}
@@ -86,7 +86,7 @@ def _expected_steps(candidate: Candidate, workload: Workload) -> float:
 
 
 def _seconds_by_table(candidate: Candidate, matrices: Mapping[str, Matrix], device: torch.device) -> dict[str, float]:
-    """For one step of one model."""
+    """Estimate the seconds that one step of one model takes on each table."""
     by_width = sorted(matrices.values(), key=lambda matrix: len(matrix.source))
     if candidate.encoder == "mlp":
         ends = {len(each.source): each for each in (by_width[0], by_width[-1])}
@@ -125,7 +125,7 @@ def _seconds_a_step(candidate: Candidate, matrix: Matrix, device: torch.device) 
 
 
 def _seconds_besides_training(plan: Plan, device: torch.device) -> float:
-    """One model's scoring and probe: the mean over a few of the tables."""
+    """Time one model's scoring and probe, as the mean over a few of the tables."""
     splits = list({table: (table, seed) for table, seed in plan.workloads}.values())
     timings = []
     for table, seed in splits[:: math.ceil(len(splits) / _TIMED_TABLES)]:

@@ -18,7 +18,7 @@ from raysearch.workflows.user_table import UserTable
 def map_rows(
     run: Path, table: Path, *, colour: str | None = None, decimal: str | None = None, reading: ReadingOptions = INFERRED
 ) -> Scatter:
-    """The run folder keeps no ids and no labels, so they come from `table`."""
+    """Plot a table's rows by their embedding. The run folder keeps no ids and no labels, so they come from `table`."""
     encoder = SavedEncoder.load(run)
     read = UserTable.read(table, encoder.preprocessor, reading, decimal)
     names = list(read.frame.columns)

@@ -1,4 +1,4 @@
-"""What `mlflow.pyfunc.load_model` calls for a logged predictor. Logged models name this module, so it cannot move."""
+"""The MLflow loader of a logged predictor. Logged models name this module, so it cannot move."""
 
 from pathlib import Path
 
@@ -9,6 +9,9 @@ from raysearch.tracking.serving import ServedModel
 
 
 def _load_pyfunc(path: str) -> ServedModel:
-    """`path` is the logged copy of the model's folder. The result has `predict`'s columns, under the table's index."""
+    """Load a logged predictor from `path`, the logged copy of the model's folder.
+
+    Its predictions have `predict`'s columns, under the table's index.
+    """
     predictor = Predictor.load(Path(path))
     return ServedModel(lambda frame: pd.DataFrame(predictor.columns(predictor.scores(frame)), frame.index))

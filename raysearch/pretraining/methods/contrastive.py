@@ -33,7 +33,10 @@ Rates = Annotated[tuple[Rate, ...], Field(min_length=1), AfterValidator(lambda r
 
 
 class ContrastiveCandidate(Candidate):
-    """Each step draws one of the `augmentations` and one of the rates in `corruption_rate`."""
+    """The settings of a contrastive model.
+
+    Each step draws one of the `augmentations` and one of the rates in `corruption_rate`.
+    """
 
     PER_MODEL: ClassVar = frozenset({"augmentations", "corruption_rate", "temperature"})
 
@@ -73,7 +76,7 @@ class ContrastiveCandidate(Candidate):
 
 
 class _Choices(Generic[T]):
-    """Each model's list of options, held on the device so that a coin can choose among them there."""
+    """Each model's list of options, held on the device so that a random number can choose among them there."""
 
     def __init__(self, lists: Sequence[Sequence[T]], device: torch.device) -> None:
         self.distinct = list(dict.fromkeys(option for options in lists for option in options))

@@ -42,7 +42,10 @@ class SubsetEncoder:
         return total / len(self.subsets)
 
     def each(self, weights: Weights, copies: Sequence[Tensor], *, training: bool) -> Tensor:
-        """(models, subsets, rows, width), each subset from its own copy. Batch norm sees them all together."""
+        """Encode each subset from its own copy of the rows, as (models, subsets, rows, width).
+
+        Batch norm sees all subsets together.
+        """
         stacked = torch.cat([copy[..., subset] for copy, subset in zip(copies, self.subsets, strict=True)], dim=-2)
         return self.network(weights, stacked, training=training).unflatten(1, (len(self.subsets), -1))
 

@@ -47,11 +47,11 @@ class Vime(Denoising[VimeCandidate]):
         return (mask_loss + self.settings.reconstruction_weight * self._by_column(errors)).mean((1, 2))
 
     def _by_column(self, x: Tensor) -> Tensor:
-        """Sums (models, rows, inputs) to (models, rows, columns)."""
+        """Sum the inputs of each source column: (models, rows, inputs) to (models, rows, columns)."""
         return x.new_zeros(*x.shape[:2], self.rows.n_columns).index_add(2, self.rows.source, x)
 
     def _log_probabilities(self, logits: Tensor) -> Tensor:
-        """A log-softmax within each column's inputs."""
+        """Take a log-softmax within each column's inputs."""
         source = self.rows.source
         largest = logits.new_full((*logits.shape[:2], self.rows.n_columns), -torch.inf)
         largest = largest.scatter_reduce(2, source.expand_as(logits), logits.detach(), "amax")

@@ -43,7 +43,7 @@ def _points(models: Sequence[ModelRow]) -> list[tuple[float, float]]:
 
 
 def loss_curves(search: FinishedSearch) -> Figure:
-    """A row for each method, since their losses are different quantities."""
+    """Plot the loss curves, with a row of panels for each method, since their losses are different quantities."""
     trained = [model for model in search.models if model.outcome.loss_curve]
     methods = list(dict.fromkeys(model.record.candidate.method for model in trained))
     colours = {pick.name: colour for pick, colour in zip(search.picks, cycle(_PICK_COLOURS))}

@@ -40,7 +40,7 @@ def unusable_listing(models: Sequence[ModelRow]) -> Listing:
 
 
 def column_listing(columns: Sequence[ColumnReading]) -> Listing:
-    """Of a wide table, the columns that are likeliest to surprise."""
+    """Tabulate how each column was read. Of a wide table, show the columns that are likeliest to surprise."""
     caption = ""
     if len(columns) > MAX_COLUMNS:
         caption = (

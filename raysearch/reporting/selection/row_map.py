@@ -26,7 +26,10 @@ Legend = list[tuple[str, str]]
 
 
 def row_map(components: list[Component], ids: pd.DataFrame, colour_by: pd.Series | None, caption: str) -> Scatter:
-    """`ids` and `colour_by` are for the components' rows, under the rows' positions in the table."""
+    """Build a scatter plot of rows on the embedding's principal components.
+
+    `ids` and `colour_by` are for the components' rows, indexed by the rows' positions in the table.
+    """
     points = np.array([component.coordinates for component in components]).T * [1, -1]
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     size = np.array([_WIDTH, _HEIGHT])

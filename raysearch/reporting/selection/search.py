@@ -77,7 +77,7 @@ def _keeps_up(rival: Scores, pick: Scores) -> bool:
 
 
 def _names(records: Sequence[Record]) -> list[str]:
-    """Labels, with the settings that not all models share. Steps, and then keys, part those still alike."""
+    """Name each model by its label and the settings that not all share. Steps, and then keys, break ties."""
     settings = [[f"{name} {value}" for name, value in each.candidate.changed_settings.items()] for each in records]
     names = [
         ", ".join([record.candidate.label, *(each for each in own if not all(each in other for other in settings))])

@@ -21,7 +21,7 @@ _ROW_MAP_HINT: Blocks = [
 
 
 def selection_page(folder: RunFolder, row_map: Scatter | None = None) -> Page:
-    """A `row_map` takes the place of the map that the run folder alone can give."""
+    """Build the report's page. A `row_map` replaces the map that the run folder alone can give."""
     search, summary = FinishedSearch.read(folder), TableSummary.load(folder.path)
     sections: dict[str, Blocks] = {
         "The pick": _pick(search),

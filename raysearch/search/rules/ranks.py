@@ -19,7 +19,9 @@ def value_of(scores: Scores | None, measure: str) -> float:
 
 
 def by_balance(table: ScoreTable, alignment: Alignment) -> dict[Candidate, tuple[float, float]]:
-    """The usable candidates with their two ranks, lowest sum first. Ties go to the more even ranks, then to uniformity.
+    """Return the usable candidates with their uniformity and alignment ranks, lowest sum first.
+
+    Ties go to the more even ranks, then to uniformity.
 
     Ranks are taken within each seed, where an unusable model comes last, and then averaged.
     """

@@ -39,7 +39,7 @@ def first_full_line(head: list[Line]) -> int:
 
 
 def lacks_row_name_cell(header: list[str], body: list[list[str]]) -> bool:
-    """Whether every row has one cell more than the header, and starts with a name of its own."""
+    """Return whether every row has one cell more than the header, and starts with a name of its own."""
     one_more = all(len(row) == len(header) + 1 for row in body) and any(row[-1].strip() for row in body)
     return one_more and len({row[0] for row in body}) == len(body)
 
@@ -92,7 +92,7 @@ def _check_names_are_not_data(
 
 
 def _numbers_are_names(columns: list[tuple[str, ...]]) -> bool:
-    """Whether the first cells are years, doses, wavelengths, days or gene ids, unlike the cells under them."""
+    """Return whether the first cells are years, doses, wavelengths, days or gene ids, unlike the cells under them."""
     names, *rows = zip(*columns, strict=True)
     if all(map(_YEAR_OR_DATE.fullmatch, names)):
         return not all(map(_YEAR_OR_DATE.fullmatch, rows[0]))

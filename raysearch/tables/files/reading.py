@@ -56,7 +56,7 @@ def read_batches(path: Path, options: ReadingOptions = INFERRED, *, cells: int =
 
 
 def is_untyped(path: Path) -> bool:
-    """Whether every column of this file is read as text, because the format stores no column types."""
+    """Return whether every column of this file is read as text, because the format stores no column types."""
     return format_of(path) in ("text", "spreadsheet")
 
 

@@ -11,7 +11,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 @dataclass(frozen=True)
 class ReadingOptions:
-    """How to read one file. Whatever is None is inferred from the file."""
+    """The options for reading one file. Any that is None is inferred from the file."""
 
     sep: str | None = None
     encoding: str | None = None

@@ -43,7 +43,7 @@ def _named(wanted: str, names: list[str], path: Path) -> str:
 
 
 def _holds_notes(sheet: CalamineSheet, largest: int) -> bool:
-    """Whether a sheet beside a larger one is named like a README, or is a short or narrow block of words."""
+    """Return whether a sheet beside a larger one is named like a README, or is a short or narrow block of words."""
     if sheet.height * sheet.width == largest:
         return False
     if _NOTES_NAME.fullmatch(fold(sheet.name)):

@@ -86,7 +86,7 @@ def _with_types(table: pa.Table, schema: pa.Schema, names: set[str]) -> pa.Table
 
 
 def _are_whole_numbers(text: pa.ChunkedArray) -> bool:
-    """Whether int64 holds every cell and spells it the same, so that 007 and +7 stay text."""
+    """Return whether int64 holds every cell and spells it the same, so that 007 and +7 stay text."""
     try:
         return bool(text.cast(pa.int64()).cast(text.type).equals(text))
     except pa.ArrowInvalid:

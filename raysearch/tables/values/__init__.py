@@ -1,1 +1,1 @@
-"""From a cell's text to its number or date."""
+"""Parsing cells as numbers, dates and durations."""

@@ -9,7 +9,7 @@ _MARKS = {".": "a decimal point", ",": "a decimal comma"}
 
 
 class AmbiguousError(Exception):
-    """Nothing settles a column's ambiguous cells. The message completes "column 'a' ..."."""
+    """Raised when nothing settles a column's ambiguous cells. The message completes "column 'a' ..."."""
 
 
 def mark_for_training(own: Votes, table: str | None, *, option: bool, whole: bool) -> tuple[str | None, str]:

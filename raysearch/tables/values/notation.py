@@ -44,7 +44,10 @@ class Notation:
 
 @dataclass
 class Survey:
-    """Gathers what a table shows of its notation. The result does not depend on how it is cut into batches."""
+    """Collects the evidence for a table's notation, batch by batch.
+
+    The result does not depend on the batches' borders.
+    """
 
     features: Sequence[Scaled]
     trained: str | None  # the decimal mark of the training table
@@ -107,7 +110,7 @@ class Survey:
         return Notation(decimal, day_first, frozenset(in_days), tuple(warnings))
 
     def reads_alike(self, one: Notation, other: Notation) -> bool:
-        """Whether the two give the same values for the rows so far."""
+        """Return whether two notations give the same values for the rows so far."""
         return one.in_days == other.in_days and all(
             (one.decimal[name] == ",") == (other.decimal[name] == ",") and one.day_first[name] == other.day_first[name]
             for name, votes in self._votes.items()
@@ -115,7 +118,10 @@ class Survey:
         )
 
     def _is_in_days(self, feature: Scaled) -> bool:
-        """Spreadsheets store a duration as a number of days, and pandas saves it there without its format."""
+        """Return whether a duration column's bare numbers count days.
+
+        Spreadsheets store a duration as a number of days, and pandas saves it there without its format.
+        """
         largest = self._largest_bare.get(feature.name, 0.0)
         return largest > 0 and largest * _DAY < 30 * _typical(feature)
 

@@ -67,5 +67,5 @@ def _meanings(name: str) -> tuple[Hashable, ...]:
 
 
 def _rounded(value: float) -> float:
-    """A float32 category gains digits when it is stored as a double."""
+    """Round a number to float32, since a float32 category gains digits when it is stored as a double."""
     return value if value.is_integer() or abs(value) > 1e30 else float(np.float32(value))

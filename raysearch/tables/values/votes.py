@@ -30,7 +30,7 @@ _CACHED_CELLS = 50_000
 
 @dataclass
 class Votes:
-    """What the cells of a column show. The votes of its batches add up to those of the whole."""
+    """Counts of a column's cells by the notation that they show. The votes of batches add up to those of the whole."""
 
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)  # the row and text of each kind's first cell
