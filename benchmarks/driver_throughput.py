@@ -31,7 +31,7 @@ class WholeRequests(Placement):
 
 
 def empty_result(pack: Pack) -> TrainedPack:
-    """As large as a study's: scores, two curves and a judge's figures for each model, and no weights."""
+    """As large as a study's: scores, two curves and a judge's metrics for each model, and no weights."""
     curve = tuple((step, 1 / step) for step in range(1, CURVE_POINTS + 1))
     judged = dict.fromkeys(("accuracy", "validation_accuracy", "validation_loss", "probe_accuracy"), 1 / 3)
     records = []

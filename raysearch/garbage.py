@@ -5,6 +5,9 @@ import gc
 
 
 def collect_rarely() -> None:
-    """Spare a third of the time that importing torch takes, and a second at exit, in which nothing is found to free."""
+    """Make the garbage collector run less often.
+
+    That spares a third of the time that importing torch takes, and a second at exit, in which nothing is found to free.
+    """
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -25,7 +25,7 @@ TABLES = [
     "first-order-theorem-proving",
 ]
 MAX_ROWS = 3000
-_FIGURES = {"accuracy": "fine-tuned", "probe_accuracy": "frozen"}
+_METRICS = {"accuracy": "fine-tuned", "probe_accuracy": "frozen"}
 
 
 def precision(setting: Setting) -> None:
@@ -49,12 +49,12 @@ def _compare(variants: Mapping[str, Sequence[Candidate]], max_steps: int, settin
             with threadpool_limits(1):
                 records = train_pack(Pack(table.name, seed, tuple(pack)), workload, device).records
             rows += [record.row() | {"variant": variant} for record in records]
-    results = pd.DataFrame(rows).rename(columns=_FIGURES)
-    means = 100 * results.pivot_table(list(_FIGURES.values()), "table", "variant")
+    results = pd.DataFrame(rows).rename(columns=_METRICS)
+    means = 100 * results.pivot_table(list(_METRICS.values()), "table", "variant")
     reference, shortcut = variants
     print(f"Test accuracy, %, of {', '.join(each.label for each in variants[shortcut])}; {max_steps} steps at most")
     print(pd.concat([means, means.mean().to_frame("mean").T]).to_string(float_format="{:.1f}".format))
-    for figure in _FIGURES.values():
-        gaps = means[figure, shortcut] - means[figure, reference]
+    for metric in _METRICS.values():
+        gaps = means[metric, shortcut] - means[metric, reference]
         margin = stats.t.ppf(0.975, len(gaps) - 1) * gaps.std() / np.sqrt(len(gaps))
-        print(f"{figure}: {shortcut} minus {reference} is {gaps.mean():+.2f} +- {margin:.2f} (95%, over tables)")
+        print(f"{metric}: {shortcut} minus {reference} is {gaps.mean():+.2f} +- {margin:.2f} (95%, over tables)")

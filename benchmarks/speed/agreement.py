@@ -30,9 +30,9 @@ def agreement(setting: Setting) -> None:
     }
     worst = 0.0
     for name, pack in packs.items():
-        expected = _figures(pack, "float32", workload, CPU)
+        expected = _metrics(pack, "float32", workload, CPU)
         for precision in ("float32", "bfloat16"):
-            found = _figures(pack, precision, workload, setting.device)
+            found = _metrics(pack, precision, workload, setting.device)
             gap = (abs(found - expected) / np.maximum(abs(expected), 1)).max()
             print(f"  {name:18} {precision:9} largest difference {gap:.5f}", flush=True)
             worst = np.maximum(worst, gap)
@@ -42,7 +42,7 @@ def agreement(setting: Setting) -> None:
         raise SystemExit(1)
 
 
-def _figures(pack: list[Candidate], precision: str, workload: Workload, device: torch.device) -> np.ndarray:
+def _metrics(pack: list[Candidate], precision: str, workload: Workload, device: torch.device) -> np.ndarray:
     candidates = tuple(each.replace(precision=precision) for each in pack)
     figures = []
     for record in train_pack(Pack("table", 0, candidates), workload, device).records:

@@ -25,10 +25,10 @@ def matrix_products(n_inputs: int, width: int, n_models: int, dtype: torch.dtype
     def operand(*shape: int) -> torch.Tensor:
         return torch.randn(n_models, *shape, dtype=dtype, device=device)
 
-    rows, hidden, chances = operand(_VIEWS, n_inputs), operand(_VIEWS, width), operand(_VIEWS, _VIEWS)
+    rows, hidden, probabilities = operand(_VIEWS, n_inputs), operand(_VIEWS, width), operand(_VIEWS, _VIEWS)
     first, later = operand(n_inputs, width), operand(width, width)
     # The first layer's input needs no gradient, and the symmetric logits need one product for theirs.
-    products = [(rows, first), (rows.mT, hidden), (hidden, hidden.mT), (chances, hidden)]
+    products = [(rows, first), (rows.mT, hidden), (hidden, hidden.mT), (probabilities, hidden)]
     products += [(hidden, later), (hidden, later.mT), (hidden.mT, hidden)] * (len(_layers(n_inputs, width)) - 1)
 
     if device.type == "cpu" and dtype == torch.float32:

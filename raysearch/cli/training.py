@@ -22,10 +22,12 @@ SpaceName = Annotated[
     str, typer.Option(metavar="NAME|FILE", help="A YAML file, or a bundled space such as paper or ft-transformer.")
 ]
 MaxSteps = Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop each model after at most N steps.")]
-Local = Annotated[bool, typer.Option("--local", help="On this machine, cluster or not.", rich_help_panel=_WHERE)]
+Local = Annotated[
+    bool, typer.Option("--local", help="Run on this machine, even if a cluster is up.", rich_help_panel=_WHERE)
+]
 Cluster = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="On the cluster that `ray up FILE` launched.", rich_help_panel=_WHERE),
+    typer.Option(metavar="FILE", help="Run on the cluster that `ray up FILE` launched.", rich_help_panel=_WHERE),
 ]
 GpusPerTrial = Annotated[
     float | None,

@@ -20,7 +20,7 @@ EMBEDDED = "Running on this machine"
 
 @dataclass(frozen=True)
 class Destination:
-    """An embedded Ray, unless there is an `address` to connect to or a `cluster_file` whose head takes the command."""
+    """Where a run goes: an embedded Ray, a Ray `address`, or the head of the cluster in `cluster_file`."""
 
     description: str
     address: str | None = None

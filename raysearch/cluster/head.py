@@ -55,7 +55,10 @@ class Head:
             raise RaysearchError(f"Ray cannot use {cluster_file}: {reason}. Check it with `ray up`.") from error
 
     def call(self, verb: str, key: str, on_message: Callable[[dict[str, Any]], None] | None = None) -> dict[str, Any]:
-        """Run a verb of `job` on the head, and return its last message. Only our own words reach the shell."""
+        """Run a subcommand of `job` on the head, and return its last message.
+
+        No text of the user's reaches the shell.
+        """
         last: dict[str, Any] = {}
 
         def receive(message: dict[str, Any]) -> None:

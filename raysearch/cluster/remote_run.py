@@ -118,7 +118,7 @@ class _RemoteRun:
             print(text, end="", flush=True, file=sys.stderr if message["stream"] == "stderr" else sys.stdout)
 
     def _back_up(self, journal_bytes: int) -> None:
-        """Bring home the work so far, so that losing the head costs little."""
+        """Download the run folder so far, so that losing the head costs little."""
         journal = self.run.journal.path
         # Reports queue up behind a slow transfer, which may have brought their work too.
         if journal.exists() and journal.stat().st_size >= journal_bytes:
@@ -134,16 +134,16 @@ class _RemoteRun:
         if self.local_archive.exists():
             os.utime(self.local_archive, (0, 0))
         self.head.download(self.archive, self.local_archive)
-        return transfer.bring_home(self.local_archive, self.run, final=final)
+        return transfer.update_run_folder(self.local_archive, self.run, final=final)
 
     def _collect(self) -> None:
-        """Bring the run folder home, and only then delete the head's copy."""
+        """Download the run folder, and only then delete the head's copy."""
         aside = None if self.command.dry_run else self._fetch(final=True)
         self.head.call("discard", self.key)
         if aside is not None:
             raise InputError(
                 f"{self.run.path} was changed here while its run was on the cluster. It is left as it is, and "
-                f"the cluster's work is in {aside}. Name the one to go on with in -o."
+                f"the cluster's work is in {aside}. Pass the folder to continue as -o."
             )
 
 

@@ -63,7 +63,7 @@ def write_archive(path: Path, request: Mapping[str, Any], files: Mapping[str, Pa
                 tar.add(file, f"{RUN}/{file.relative_to(run.path).as_posix()}")
 
 
-def bring_home(archive: Path, run: RunFolder, *, final: bool = True) -> Path | None:
+def update_run_folder(archive: Path, run: RunFolder, *, final: bool = True) -> Path | None:
     """Update `run` from an archive of the head's run folder.
 
     If each has work that the other lacks, `run` is left alone, and a `final` archive goes to a new folder beside it,

@@ -110,5 +110,5 @@ def _randomised_pca(centred: Tensor, width: int, random_stream: RandomStream) ->
     basis = orthonormal(centred.shape[1])
     for _ in range(_POWER_ITERATIONS):
         basis = torch.linalg.qr(centred.T @ (centred @ basis) / len(centred) + _LEAST_VARIANCE * basis).Q
-    # The rotation evens out the columns' variances, so a scaler downstream cannot blow up the weak components.
+    # The rotation equalises the columns' variances, so a scaler downstream cannot blow up the weak components.
     return basis @ orthonormal(width)

@@ -48,7 +48,7 @@ class SavedModel:
 
 @dataclass(frozen=True)
 class SavedEncoder:
-    """One model as it is, or any number of them in a fusion."""
+    """A preprocessor with trained models: one model as it is, or any number of them in a fusion."""
 
     preprocessor: Preprocessor
     models: tuple[SavedModel, ...]

@@ -54,7 +54,7 @@ def _ray_context() -> Any:
 
 
 def _within(resources: dict[str, float], gpus_per_trial: float | None) -> InProcess:
-    """Keep to what Ray gave this trial or task."""
+    """Return compute limits within the resources that Ray gave this trial or task."""
     gpus = min(resources.get("GPU", 0), 1) if torch.cuda.is_available() else 0
     if gpus_per_trial and not gpus:
         raise InputError(
@@ -85,7 +85,7 @@ def _expected_steps(plan: Plan) -> int:
 
 
 def _can_start_ray() -> bool:
-    """Starting Ray installs signal handlers, and needs the descriptors of the standard streams."""
+    """Return whether Ray can start here: it installs signal handlers, and needs the standard streams' descriptors."""
     try:
         sys.stdout.fileno(), sys.stderr.fileno()
     except (AttributeError, OSError, ValueError):

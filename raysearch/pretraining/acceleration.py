@@ -49,5 +49,8 @@ def _compiled_call() -> Callable[..., Tensor]:
 
 
 def keep_freed_memory() -> None:
-    """Freeing one large block makes glibc keep later ones, instead of faulting their pages in again at each step."""
+    """Make glibc keep freed memory, instead of faulting its pages in again at each step.
+
+    Freeing one large block makes it keep later ones.
+    """
     torch.empty(30 * 2**20, dtype=torch.uint8)

@@ -22,7 +22,10 @@ MAX_DRAWN_COLUMNS = 4096
 
 
 def usable_augmentations(has_numeric: bool) -> tuple[Augmentation, ...]:
-    """Gaussian noise changes numeric cells only, so without any it would be the identity."""
+    """Return the augmentations that can change this table.
+
+    Gaussian noise changes numeric cells only, so without any it would be the identity.
+    """
     return tuple(name for name in AUGMENTATIONS if has_numeric or name != "GN")
 
 

@@ -33,7 +33,10 @@ D = TypeVar("D", bound=DenoisingCandidate)
 
 
 class Denoising(Method[D]):
-    """A batch is the clean (rows, inputs), then `n_copies` noisy copies of (models, rows, inputs)."""
+    """The base class of methods that learn from noisy copies of a row.
+
+    A batch is the clean (rows, inputs), then `n_copies` noisy copies of (models, rows, inputs).
+    """
 
     n_copies = 1
 

@@ -25,7 +25,10 @@ def info_nce(views: Tensor, temperature: Tensor, *, both_views: bool = True) -> 
 
 
 class _BothViews(torch.autograd.Function):
-    """The logits are symmetric, so their gradient takes one matrix product where autograd would take two."""
+    """InfoNCE over both views, with a hand-written backward pass.
+
+    The logits are symmetric, so their gradient takes one matrix product where autograd would take two.
+    """
 
     @staticmethod
     def forward(context: Any, views: Tensor, temperature: Tensor) -> Tensor:

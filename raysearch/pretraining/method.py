@@ -62,7 +62,10 @@ class Method(ABC, Generic[C]):
 
     @classmethod
     def limits(cls, candidate: C, n_rows: int) -> tuple[int, int | None]:
-        """Return `stopping`, unless the candidate fixes its steps. A method that takes none stays so."""
+        """Return the step limit and patience of `stopping`, or the candidate's fixed number of steps if it has one.
+
+        A method that takes no steps never takes any.
+        """
         own_limit, patience = cls.stopping(candidate, n_rows)
         return (candidate.training_steps, None) if candidate.training_steps and own_limit else (own_limit, patience)
 
@@ -144,7 +147,9 @@ class Method(ABC, Generic[C]):
         for probe in range(_PROBES):
             stream = self.random_stream.of("probe", probe).on(device)
             if not all(map(torch.equal, self.batch(rows, stream), self.batch(rows, stream))):
-                graphs.give_up("The CUDA graph of an extension", ValueError("it draws from another random generator"))
+                graphs.give_up(
+                    "The CUDA graph of an extension", ValueError("it takes random numbers from outside its stream")
+                )
                 return False
         return True
 

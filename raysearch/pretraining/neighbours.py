@@ -31,7 +31,7 @@ def nearest_rows(rows: Tensor | CompactTensor, count: int) -> Tensor:
 
 
 def _closeness(rows: Tensor) -> Iterator[Tensor]:
-    """Yield (some rows, all rows) of a number that falls with their distance."""
+    """Yield blocks of (some rows, all rows) similarities, which fall as the Euclidean distance grows."""
     half_lengths = torch.linalg.vector_norm(rows, dim=1).square() / 2
     for some in rows.split(_ROWS_AT_ONCE):
         yield product(some[None], rows.T[None], -half_lengths[None, None])[0]

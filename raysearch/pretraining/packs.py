@@ -101,7 +101,7 @@ def score(method: Method[Any], weights: Weights) -> list[Scores]:
 
 
 def shared_positives(rows: DeviceMatrix, random_stream: RandomStream) -> Iterator[tuple[slice, Tensor]]:
-    """Yield blocks of validation rows under each augmentation, so that no candidate is scored on its own alone."""
+    """Yield blocks of validation rows under each augmentation, so that all candidates are scored on the same pairs."""
     size = max(1, _CELLS_AT_ONCE // rows.n_inputs)
     for name in usable_augmentations(has_numeric=bool(rows.numeric.any())):
         for first in range(0, len(rows.validation), size):

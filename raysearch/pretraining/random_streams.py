@@ -31,7 +31,7 @@ class RandomStream:
     purpose: tuple[int, ...] = ()
 
     def of(self, *purpose: str | int) -> "RandomStream":
-        """Return the independent stream with this name, as in `draws.of("validation", 3)`."""
+        """Return the independent stream with this name, as in `stream.of("validation", 3)`."""
         words = (zlib.crc32(word.encode()) if isinstance(word, str) else word for word in purpose)
         return RandomStream(self.seed, (*self.purpose, *words))
 

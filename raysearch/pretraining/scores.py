@@ -41,7 +41,9 @@ def alignment(anchor: Tensor, positive: Tensor) -> Tensor:
 
 
 def effective_rank(embedding: Tensor) -> Tensor:
-    """Exponential of the entropy of the centred rows' singular values (Roy & Vetterli, 2007).
+    """Measure how many dimensions the rows span (Roy & Vetterli, 2007).
+
+    This is the exponential of the entropy of the centred rows' singular values.
 
     The input is (models, rows, width); the result is (models,): 0 when all rows coincide, NaN if any is not finite.
     """

@@ -24,7 +24,7 @@ _PICKLING = threading.Lock()
 
 
 def pickle_by_value(extension: Any) -> bytes:
-    """Pickle it so that loading needs the libraries that it uses, and none of the user's files."""
+    """Pickle an extension so that loading needs the libraries that it uses, and none of the user's files."""
     walk = _Walk(extension)
     with _PICKLING:
         names = (walk.modules & sys.modules.keys()) - cloudpickle.list_registry_pickle_by_value()
@@ -39,7 +39,10 @@ def pickle_by_value(extension: Any) -> bytes:
 
 
 def code_digest(extension: Any) -> str:
-    """Hash its bytecode and the helpers and values that it reads. Comments and the file's other code do not count."""
+    """Hash an extension's bytecode and the helpers and values that it reads.
+
+    Comments and the file's other code do not count.
+    """
     return hashlib.sha256(repr(_Walk(extension).description).encode()).hexdigest()[:16]
 
 
@@ -90,7 +93,7 @@ class _Walk:
         return self._describe_once(value)
 
     def _describe_once(self, value: Any) -> Any:
-        """Describe what may refer back to itself."""
+        """Describe an object that may refer back to itself, on the first visit to it."""
         match value:
             case list():
                 return self._describe(tuple(value))
@@ -115,7 +118,7 @@ class _Walk:
 
 
 def _members(owner: Any) -> dict[str, Any]:
-    """Leave out what Python and pydantic keep there for themselves."""
+    """Return a class's members, without those that Python and pydantic add for themselves."""
     return {
         name: value
         for name, value in vars(owner).items()

@@ -52,7 +52,10 @@ def save_fingerprints(run: Path, fingerprints: Fingerprints) -> None:
 
 
 def fingerprints_path(folder: Path) -> Path:
-    """Return where they are kept: outside `encoder/`, which is shared. In format 1, `save` put them inside."""
+    """Return the path of a folder's row fingerprints.
+
+    They lie outside `encoder/`, which gets shared. In format 1, `save` put them inside.
+    """
     earlier = folder / "encoder" / FINGERPRINTS
     return earlier if earlier.exists() else folder / FINGERPRINTS
 

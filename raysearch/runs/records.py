@@ -24,7 +24,7 @@ class ModelId(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """One model. `judged` holds what a study measured with labels, and is empty otherwise."""
+    """One model's journal entry. `judged` holds what a study measured with labels, and is empty otherwise."""
 
     table: str
     seed: int

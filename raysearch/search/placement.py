@@ -38,7 +38,7 @@ class Placement:
         return f"up to {self.slots} trials at a time, each on {f'{self.gpus:g} GPU' if self.gpus else 'one CPU'}"
 
     def n_pieces(self, candidates: Sequence[Candidate], matrix: Matrix) -> int:
-        """Into how many packs to cut candidates of one shape."""
+        """Return the number of packs into which to cut candidates of one shape."""
         fitting = (self.memory - table_bytes(matrix)) // model_bytes(candidates[0], matrix)
         size = 1 if candidates[0].trains_alone else max(1, min(fitting, GPU_PACK if self.gpus else CPU_PACK))
         return min(len(candidates), self.spread * math.ceil(len(candidates) / size / self.spread))

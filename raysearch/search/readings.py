@@ -22,5 +22,5 @@ def space_to_continue(space: Space, run: Path | None) -> Space:
     keys = (each.replace(precision=precision).key for precision in get_args(Precision) for each in earlier.candidates)
     if held.isdisjoint(keys):
         return space
-    logger.info("%s continues with the space %s, as it began. A new folder gets %s.", run, earlier.name, space.name)
+    logger.info("%s keeps the space %s that it started with. A new folder gets %s.", run, earlier.name, space.name)
     return earlier

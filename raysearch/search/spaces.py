@@ -52,7 +52,7 @@ class Space:
         return methods
 
     def for_table(self, *, has_numeric: bool) -> "Space":
-        """Gaussian noise changes numeric cells only, so a table without any leaves it out."""
+        """Return the space without Gaussian noise if the table has no numeric column for the noise to change."""
         kept = tuple(each for each in self.candidates if has_numeric or "GN" not in getattr(each, "augmentations", ()))
         if not kept:
             raise InputError(f"every candidate of the space {self.name} uses GN, which needs a numeric column.")
@@ -136,7 +136,7 @@ def candidate_of(point: Mapping[str, Any]) -> Candidate:
 
 
 class _FieldError(Exception):
-    """The field's dotted name, and what is wrong with it."""
+    """An error in a space, with the field's dotted name and what is wrong with it."""
 
     def __str__(self) -> str:
         return f"{self.args[0]}: {self.args[1]}"
@@ -260,7 +260,7 @@ def _require_method(name: Any) -> None:
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML by itself lets a repeated key replace the first, and reads 1e-3 as text."""
+    """A YAML loader that refuses repeated keys and reads 1e-3 as a number, neither of which PyYAML does itself."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         names = [key.value for key, _ in node.value]

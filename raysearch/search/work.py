@@ -22,13 +22,13 @@ from raysearch.runs.records import ModelId, Record
 from raysearch.search.devices import device_name, is_out_of_memory, spoils_process
 from raysearch.tables.matrix import Matrix
 
-# Measures a pack's encoders with labels: (one of its candidates, weights, rows) to figures for each model.
+# Measures a pack's encoders with labels: (one of its candidates, weights, rows) to metrics for each model.
 Judge = Callable[[Candidate, Weights, DeviceMatrix], list[dict[str, float]]]
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One split of one table. With a judge, figures come back from a trial instead of weights."""
+    """One split of one table to train on. With a judge, a trial returns metrics instead of weights."""
 
     matrix: Matrix
     max_steps: int | None = None

@@ -38,7 +38,7 @@ _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 @dataclass(frozen=True)
 class Column:
-    """The decision about one column."""
+    """How one column is read, and why."""
 
     name: str
     kind: Kind

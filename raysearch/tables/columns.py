@@ -46,7 +46,7 @@ class ColumnChoices:
 
 @dataclass(frozen=True)
 class ColumnPlan:
-    """A decision for every column, in the table's order."""
+    """How each column of a table is read, in the table's order."""
 
     columns: tuple[Column, ...]
     decimal: str | None = None

@@ -123,8 +123,8 @@ class Drift:
 
         One row of a narrow table can be.
         """
-        shares = [0.5 if each.missing is None else each.missing + (each.unknown or 0.0) for each in self._profiles]
-        return min(1.0, math.prod(shares)) ** self.rows > _FALSE_ALARMS
+        blank_rates = [0.5 if each.missing is None else each.missing + (each.unknown or 0.0) for each in self._profiles]
+        return min(1.0, math.prod(blank_rates)) ** self.rows > _FALSE_ALARMS
 
     def _finding(self, column: int) -> str | None:
         profile, filled = self._profiles[column], self.rows - int(self._missing[column])

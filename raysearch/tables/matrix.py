@@ -22,7 +22,10 @@ class Matrix:
     numeric: NDArray[np.bool_]  # (inputs,) false for one-hot inputs
 
     def scorable(self) -> "Matrix":
-        """Validation rows that are all alike make any model look collapsed, so they get a training row that is not."""
+        """Return a matrix whose validation rows differ, adding a training row if they do not.
+
+        Validation rows that are all alike would make any model look collapsed.
+        """
         held = stored_values(self.validation)
         if (held != held[0]).any():
             return self

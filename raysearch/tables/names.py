@@ -38,7 +38,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def quoted(text: str) -> str:
-    """User text for a message: short, on one line and without control characters."""
+    """Quote a user's text for a message: short, on one line and without control characters."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 

@@ -14,7 +14,7 @@ MIN_ROWS = 30
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers, each part in shuffled order."""
+    """The row numbers of the training, validation and test parts, each in shuffled order."""
 
     train: RowNumbers
     validation: RowNumbers

@@ -81,7 +81,7 @@ def _by_label(labels: pd.DataFrame, frame: pd.DataFrame) -> list[int]:
 
 
 def _cells_called_total(frame: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return their columns and their rows."""
+    """Return the columns and the rows of the cells that call their row a total."""
     blank = pa.nulls(len(frame), pa.large_string())
     cells = [each if is_text(each := to_cells(column)) else blank for _, column in frame.items()]
     called = pc.match_substring_regex(pa.concat_arrays([blank[:0], *cells]), _TOTAL_LABEL, ignore_case=True)

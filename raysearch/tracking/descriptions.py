@@ -18,7 +18,7 @@ def of_searches(selections: Sequence[Selection]) -> str:
 
 
 def of_study(manifest: Manifest) -> str:
-    """Return directions, kept short because the UI folds away all but the first few lines."""
+    """Return a study's description, kept short because the UI folds away all but the first few lines."""
     return _joined(
         [
             "The report and its figures are under **Artifacts** once the study has finished. "

@@ -14,7 +14,10 @@ _DEFAULT_DATABASE = "mlflow.db"
 
 @dataclass(frozen=True)
 class Location:
-    """The store, from a copy of the environment and directory: Ray changes the environment while it starts."""
+    """The MLflow store's address, from a copy of the environment and directory.
+
+    Ray changes the environment while it starts.
+    """
 
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ), repr=False)
     directory: Path = field(default_factory=Path.cwd)

@@ -76,7 +76,7 @@ class StepLogger:
         except Exception as error:
             self.close()
             reason = self._location.redacted(str(error)).rstrip(".")
-            logger.warning("MLflow %s lacks all or part of this command's result: %s.", self._location.name, reason)
+            logger.warning("MLflow %s did not get all of this command's result: %s.", self._location.name, reason)
 
 
 @contextmanager

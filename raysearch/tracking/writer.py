@@ -56,7 +56,7 @@ class Writer:
         return answer["experiment_id"], set(answer["keys"])
 
     def put(self, entry: Entry) -> None:
-        """Return once the store has the run. Call `check_artifacts` after the last one."""
+        """Send one entry, and wait until the store has its run. Call `check_artifacts` after the last one."""
         self._ask(entry)
 
     def log_step(self, step: Step) -> str | None:

@@ -57,7 +57,7 @@ class BalanceSearcher(Searcher):
     def __init__(self, space: SpaceSource = "paper") -> None:
         super().__init__()
         self._rule = Balance(load_space(space))
-        self._take_up(_Progress())
+        self._continue_from(_Progress())
 
     @property
     def pick(self) -> dict[str, Any]:
@@ -109,9 +109,9 @@ class BalanceSearcher(Searcher):
         Path(checkpoint_path).write_text(self._progress.model_dump_json())
 
     def restore(self, checkpoint_path: str) -> None:
-        self._take_up(_Progress.model_validate_json(Path(checkpoint_path).read_bytes()))
+        self._continue_from(_Progress.model_validate_json(Path(checkpoint_path).read_bytes()))
 
-    def _take_up(self, progress: _Progress) -> None:
+    def _continue_from(self, progress: _Progress) -> None:
         self._progress = progress
         self._running: set[str] = set()
         self._replay()

@@ -95,12 +95,12 @@ def trainable(
         report_every = max(_LEAST_STEPS_A_REPORT, len(prepared.matrix.validation) // _VALIDATION_ROWS_A_STEP)
     options = {"seed": seed, "max_steps": max_steps, "fuse": fuse} | asdict(choices)
     options = {name: value for name, value in options.items() if value not in (None, ())}
-    job = Job(prepared, max_steps, report_every, options, Bundle.of_registered())
-    return tune.with_parameters(CandidateTrial, job=job)
+    shared = TrialSetup(prepared, max_steps, report_every, options, Bundle.of_registered())
+    return tune.with_parameters(CandidateTrial, shared=shared)
 
 
 @dataclass(frozen=True)
-class Job:
+class TrialSetup:
     """The table and options that all trials of one `trainable` share."""
 
     table: TrainingTable
@@ -111,12 +111,15 @@ class Job:
 
 
 class CandidateTrial(tune.Trainable):
-    """A class, not a function, since Tune then asks for one checkpoint at the end, also when a scheduler stops it."""
+    """The Trainable that trains one config's model.
 
-    _job: Job
+    It is a class, not a function, since Tune then asks for one checkpoint at the end, also when a scheduler stops it.
+    """
 
-    def setup(self, config: dict[str, Any], job: Any = None) -> None:
-        self._job = job
+    _shared: TrialSetup
+
+    def setup(self, config: dict[str, Any], shared: Any = None) -> None:
+        self._shared = shared
         self._rows: DeviceMatrix | None = None
         self._model: _ModelInTraining | None = None
 
@@ -142,12 +145,15 @@ class CandidateTrial(tune.Trainable):
             self._model = None
 
     def _started(self) -> "_ModelInTraining":
-        """Start on first use: Tune would report an error in `setup` as the death of an actor."""
+        """Return the model, building it on first use.
+
+        Tune would report an error in `setup` as the death of an actor.
+        """
         if self._rows is None:
-            self._job.extensions.install()
-            self._rows = DeviceMatrix.from_matrix(self._job.table.matrix, self._claim_device())
+            self._shared.extensions.install()
+            self._rows = DeviceMatrix.from_matrix(self._shared.table.matrix, self._claim_device())
         if self._model is None:
-            self._model = _ModelInTraining(self.config, self._job, self._rows)
+            self._model = _ModelInTraining(self.config, self._shared, self._rows)
         return self._model
 
     def _claim_device(self) -> torch.device:
@@ -160,13 +166,13 @@ class CandidateTrial(tune.Trainable):
 class _ModelInTraining:
     """One config's model, as a pack of one."""
 
-    def __init__(self, config: dict[str, Any], job: Job, rows: DeviceMatrix) -> None:
+    def __init__(self, config: dict[str, Any], shared: TrialSetup, rows: DeviceMatrix) -> None:
         fields = dict(config)
-        self._seed = whole_number("the config's seed", fields.pop("seed", job.table.seed), 0)
-        self._job, self._candidate, self._device = job, candidate_of(fields), rows.train.device
+        self._seed = whole_number("the config's seed", fields.pop("seed", shared.table.seed), 0)
+        self._shared, self._candidate, self._device = shared, candidate_of(fields), rows.train.device
         # Refuses an augmentation that would change nothing in this table.
         Space("in the config", (self._candidate,)).for_table(has_numeric=bool(rows.numeric.any()))
-        self._pretraining = Pretraining([self._candidate], rows, self._seed, job.max_steps)
+        self._pretraining = Pretraining([self._candidate], rows, self._seed, shared.max_steps)
         self.trainer = self._pretraining.trainer
         self._seconds = 0.0
         self._scored: tuple[SavedModel, Record] | None = None
@@ -174,7 +180,7 @@ class _ModelInTraining:
     def advance(self) -> Record:
         """Train up to the next report, and score the model."""
         started = time.perf_counter()
-        self.trainer.run(self._job.report_every)
+        self.trainer.run(self._shared.report_every)
         self._seconds += time.perf_counter() - started
         self._scored = self._score()
         return self._scored[1]
@@ -185,8 +191,8 @@ class _ModelInTraining:
         model, record = self._scored or self._score()
         if record.outcome.status != "ok":
             return
-        self._job.table.encoder([model], self._job.options).save(folder)
-        save_fingerprints(folder, self._job.table.fingerprints)
+        self._shared.table.encoder([model], self._shared.options).save(folder)
+        save_fingerprints(folder, self._shared.table.fingerprints)
         why = f"A Ray Tune trial trained {self._candidate.label} for {record.outcome.steps} steps."
         search = RunFolder(folder / "encoder")
         search.journal.append([record])

@@ -89,7 +89,7 @@ class RuleSearcher(Searcher):
         else:
             raise RaysearchError(
                 f"a worker cannot start a trial ({cause}). Every node needs the same Python, raysearch and torch; "
-                "once that is put right, the same command continues."
+                "once they match, the same command continues."
             )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def ray_session(address: str | None) -> Iterator[bool]:
 @contextmanager
 def _process_restored() -> Iterator[None]:
     """Undo what Ray and the libraries that it imports do to this process, which may be a user's program."""
-    variables, draws, on_error = dict(os.environ), random.getstate(), sys.excepthook
+    variables, random_state, on_error = dict(os.environ), random.getstate(), sys.excepthook
     handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
     try:
         yield
@@ -52,7 +52,7 @@ def _process_restored() -> Iterator[None]:
         for name in os.environ.keys() - variables.keys():
             del os.environ[name]
         os.environ.update(variables)
-        random.setstate(draws)
+        random.setstate(random_state)
         sys.excepthook = on_error
         for number, handler in handlers.items():
             if handler is not None and signal.getsignal(number) != handler and _on_main_thread():

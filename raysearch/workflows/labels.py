@@ -59,7 +59,7 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
         if (n_labels := pd.Series(after).groupby(rows).nunique()).max() > 1:
             raise InputError(f"{file} has row {n_labels.idxmax()} more than once, with different labels. Keep one.")
         if changed := int(((before >= 0) & (before != after)).sum()):
-            logger.warning("Labels that %s replaces with other ones: %s.", file, f"{changed:,}")
+            logger.warning("%s changes %s of the earlier labels.", file, f"{changed:,}")
         column.iloc[rows] = cells.to_numpy(object)
     return column.mask(~np.isin(np.arange(len(column)), table.rows)) if len(table.rows) < len(column) else column
 

@@ -30,7 +30,7 @@ class Plan:
 
     @property
     def candidates(self) -> Sequence[Candidate]:
-        """The stand-ins of the table that has the most."""
+        """The expected candidates of the table that has the most, which show the shapes that a search may ask for."""
         return max(self.expected.values(), key=len)
 
     @property

@@ -95,15 +95,15 @@ def test_the_work_of_a_killed_run_comes_home_and_is_resumed(head_home):
 
 
 def after_each_backup(monkeypatch, event):
-    bring_home = transfer.bring_home
+    update_run_folder = transfer.update_run_folder
 
     def watched(archive, run, *, final):
-        aside = bring_home(archive, run, final=final)
+        aside = update_run_folder(archive, run, final=final)
         if not final:
             event()
         return aside
 
-    monkeypatch.setattr(transfer, "bring_home", watched)
+    monkeypatch.setattr(transfer, "update_run_folder", watched)
 
 
 def test_the_journal_comes_home_in_mid_run_and_outlives_the_head(head_home, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from raysearch.cluster.archives import unpack
 from raysearch.cluster.job import ARCHIVE, Job
-from raysearch.cluster.transfer import bring_home, digest_of, input_files
+from raysearch.cluster.transfer import digest_of, input_files, update_run_folder
 from raysearch.errors import InputError, RaysearchError
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
@@ -31,7 +31,7 @@ def archive_of(run):
 def test_the_longer_journal_of_one_run_wins_and_the_users_files_stay(here, expected):
     run = run_folder("mine", "a", here)
     (run.path / "notes.txt").write_text("mine")
-    assert bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run) is None
+    assert update_run_folder(archive_of(run_folder("theirs", "a", "1\n2\n")), run) is None
     assert run.journal.path.read_text() == expected
     assert (run.path / "notes.txt").read_text() == "mine"
 
@@ -40,14 +40,14 @@ def test_the_longer_journal_of_one_run_wins_and_the_users_files_stay(here, expec
 def test_work_done_on_both_sides_is_kept_apart(id, here):
     run = run_folder("mine", id, here)
     Path("mine-cluster-1").mkdir()
-    aside = bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run)
+    aside = update_run_folder(archive_of(run_folder("theirs", "a", "1\n2\n")), run)
     assert aside == Path("mine-cluster-2").resolve()
     assert (run.journal.path.read_text(), RunFolder(aside).journal.path.read_text()) == (here, "1\n2\n")
 
 
 def test_a_backup_that_conflicts_makes_no_folder():
     run = run_folder("mine", "a", "1\n3\n")
-    assert bring_home(archive_of(run_folder("theirs", "a", "1\n2\n")), run, final=False) is None
+    assert update_run_folder(archive_of(run_folder("theirs", "a", "1\n2\n")), run, final=False) is None
     assert run.journal.path.read_text() == "1\n3\n"
     assert not list(Path().glob("mine-*"))
 
@@ -64,7 +64,7 @@ def test_a_running_job_is_archived_journal_first_and_without_half_written_files(
 def test_unpacking_does_without_the_filters_that_python_3_11_2_lacks(monkeypatch):
     monkeypatch.delattr(tarfile.TarFile, "extractall")
     monkeypatch.delattr(tarfile.TarFile, "extract")
-    bring_home(archive_of(run_folder("theirs", "a", "1\n")), RunFolder(Path("mine")))
+    update_run_folder(archive_of(run_folder("theirs", "a", "1\n")), RunFolder(Path("mine")))
     assert Path("mine/journal.jsonl").read_text() == "1\n"
 
 

@@ -40,7 +40,7 @@ TABLES = {
     "nearly all rows alike": numbers(3).iloc[[0] * 57 + [1, 2, 1]],
     "infinities": numbers(60).mask(RNG.random((60, 4)) < 0.2, np.inf),
     "huge and tiny magnitudes": numbers(60) * [1e300, 1e-300, 1e18, 1],
-    "one wild cell": numbers(60).assign(x0=[1e30, *RNG.normal(size=59)]),
+    "one outlier": numbers(60).assign(x0=[1e30, *RNG.normal(size=59)]),
     "mostly missing": numbers(60).mask(RNG.random((60, 4)) < 0.8),
 }
 

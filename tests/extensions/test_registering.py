@@ -190,7 +190,7 @@ def test_an_own_rule_is_sent_usable_models_alone_and_must_pick_among_them(own):
     (pick,) = replay(rule, lambda each: [table.get(each, Scores(0, 0, 0, 9))]).candidates
     assert (pick.label, pick.training_steps, rule.n_candidates) == ("GN 0.5", 99, 4)
     assert replay(rule, lambda each: [None]).candidates == ()
-    with pytest.raises(InputError, match=r"picked DO 0\.5, of which it was sent no scores"):
+    with pytest.raises(InputError, match=r"picked DO 0\.5, which is untrained or unusable"):
         replay(RULES["blind"](space, 0), lambda each: [table[each]])
     with pytest.raises(InputError, match=r"Add `scores: \[spread\]`"):
         replay(RULES["widest"](space, 0), lambda each: [table[each]])

@@ -71,7 +71,7 @@ def test_a_near_tie_is_usable_and_keeps_up_with_one_pick_in_both_scores(tmp_path
     assert sorted(map(tuple, points)) == sorted((each.uniformity, each.shared_alignment) for each in scores)
 
 
-def test_one_model_in_a_folder_without_a_portrait(tmp_path):
+def test_one_model_in_a_folder_without_a_table_summary(tmp_path):
     folder = selected(tmp_path, tumours())
     (tmp_path / "table.json").unlink()
     text = text_of(folder)

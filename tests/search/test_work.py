@@ -20,7 +20,7 @@ VARIANTS = PACKS | {mask: [each.replace(mask=mask) for each in PACKS["stab"]] fo
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_trial_returns_weights_or_a_judges_figures(variant, precision, device):
+def test_a_trial_returns_weights_or_a_judges_metrics(variant, precision, device):
     workload = judged_workload(labelled_table("t", tumours(), "target"), 0, max_rows=None, max_steps=3)
     pack = Pack("t", 0, tuple(each.replace(precision=precision) for each in VARIANTS[variant]))
     judged, plain = (train_pack(pack, each, torch.device(device)) for each in (workload, replace(workload, judge=None)))

@@ -86,7 +86,7 @@ class _Choices(Generic[T]):
         self._lengths = torch.tensor([[len(options)] for options in lists], device=device)
 
     def chosen(self, random_stream: DeviceStream) -> Tensor:
-        """Return each model's choice, as a position in `distinct`. One coin serves all models."""
+        """Return each model's choice, as a position in `distinct`. One random number serves all models."""
         if self._table.shape[1] == 1:
             return self._table[:, 0]
         return self._table.gather(1, (random_stream.uniform(1) * self._lengths).long())[:, 0]

@@ -33,7 +33,7 @@ ViewRates = Annotated[tuple[DropRate, ...], AfterValidator(_one_rate_or_one_a_la
 
 
 class StabCandidate(Candidate):
-    """A view has one drop rate for all layers, or one for each."""
+    """The settings of a STab model. A view has one drop rate for all layers, or one for each."""
 
     PER_MODEL: ClassVar = frozenset({"drop_rates"})
 
@@ -59,7 +59,9 @@ class StabCandidate(Candidate):
 
 
 def stab_loss(predictions: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:
-    """Symmetric negative cosine between each view's prediction and the other's target, which gets no gradient.
+    """Return STab's loss: the negative cosine between each view's prediction and the other's target.
+
+    It is symmetric in the views, and the target gets no gradient.
 
     Both are two tensors of (models, rows, width); the result is (models,).
     """

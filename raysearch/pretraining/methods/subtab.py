@@ -22,7 +22,7 @@ from raysearch.pretraining.stepper import Batch
 
 @dataclass(frozen=True)
 class SubsetEncoder:
-    """One network for all subsets. A row's embedding is the mean of theirs."""
+    """An encoder that applies one network to each subset of the inputs, and averages the outputs."""
 
     network: Encoder
     subsets: tuple[slice, ...]
@@ -51,7 +51,10 @@ class SubsetEncoder:
 
 
 class SubtabCandidate(DenoisingCandidate):
-    """A subset is one of `n_subsets` blocks of inputs, widened by `overlap` times its size."""
+    """The settings of a SubTab model.
+
+    A subset is one of `n_subsets` blocks of inputs, widened by `overlap` times its size.
+    """
 
     method: Literal["subtab"] = "subtab"
     encoder: Literal["mlp"] = "mlp"

@@ -58,7 +58,7 @@ class FinishedSearch:
 
     @property
     def near_ties(self) -> list[ModelRow]:
-        """Usable models that were passed over, though in neither score do they trail some pick by more than NEAR."""
+        """The usable models that were not picked, though they trail some pick by at most NEAR in both scores."""
         picks = [scores for pick in self.picks if (scores := pick.outcome.scores)]
         # A budget's shorter rounds only measured the pace.
         last_round = self.manifest.settings.get("--budget") and {each.training_steps for each in self.selection.picks}

@@ -12,7 +12,7 @@ from raysearch.runs.table_summary import TableSummary
 
 Blocks = list[str | Bullets | Listing | Picture | Scatter]
 
-_NO_PORTRAIT = "The run folder has no table.json. The command that made the folder writes it again."
+_NO_SUMMARY = "The run folder has no table.json. The command that made the folder writes it again."
 _ROW_MAP_HINT: Blocks = [
     "The run folder keeps no ids or labels. This writes a copy of the report whose map is coloured by a column, "
     "and names each row on hover:",
@@ -102,7 +102,7 @@ def _losses(search: FinishedSearch) -> Blocks:
 
 def _map(summary: TableSummary | None) -> Blocks:
     if summary is None:
-        return [_NO_PORTRAIT]
+        return [_NO_SUMMARY]
     if not summary.components:
         return ["The embedding does not spread in two directions, so there is no map."]
     caption = (
@@ -114,7 +114,7 @@ def _map(summary: TableSummary | None) -> Blocks:
 
 def _columns(summary: TableSummary | None) -> Blocks:
     if summary is None:
-        return [_NO_PORTRAIT]
+        return [_NO_SUMMARY]
     kinds = Counter(column.kind for column in summary.columns)
     return [
         f"{summary.n_training_rows:,} rows were for training and {summary.n_validation_rows:,} for validation. "

@@ -26,7 +26,10 @@ def register_rule(searcher: Any) -> Any:
 
 @dataclass(frozen=True)
 class OwnRule:
-    """The function is sent the scores of the usable models alone, so it cannot mistake a collapsed one for good."""
+    """A user's generator function as a rule.
+
+    The function is sent the scores of the usable models alone, so it cannot mistake a collapsed one for good.
+    """
 
     name: str
     function: RuleFunction
@@ -55,8 +58,8 @@ class OwnRule:
                     return NOTHING_USABLE  # as from max() of no scores
         except StopIteration as end:
             picks = self._candidates(end.value, "return")
-        if stray := [each.label for each in picks if each not in usable]:
-            raise InputError(f"the rule {self.name!r} picked {stray[0]}, of which it was sent no scores.")
+        if unscored := [each.label for each in picks if each not in usable]:
+            raise InputError(f"the rule {self.name!r} picked {unscored[0]}, which is untrained or unusable.")
         if not picks and usable:
             raise InputError(f"the rule {self.name!r} picked none of the {len(usable)} usable models.")
         why = f"The rule {self.name} picked {', '.join(each.label for each in picks)}."

@@ -13,7 +13,7 @@ _POSITIVES = {"alignment": "its own positives", "shared_alignment": "positives t
 
 
 def value_of(scores: Scores | None, measure: str) -> float:
-    """Return NaN for a model that is unusable or lacks the score."""
+    """Return one of a model's scores, or NaN if the model is unusable or lacks it."""
     value = scores.as_dict()[measure] if scores else None
     return float("nan") if value is None else value
 

@@ -28,7 +28,10 @@ class Rule(Protocol):
         """The most candidates that a walk asks for."""
 
     def walk(self) -> Walk:
-        """Equal scores must give an equal walk: that is how a run resumes."""
+        """Yield the candidates to train, stage by stage, receive their scores, and return the pick.
+
+        Equal scores must give an equal walk: that is how a run resumes.
+        """
 
 
 def replay(rule: Rule, scores_of: Callable[[Candidate], Sequence[Scores | None]]) -> Pick:

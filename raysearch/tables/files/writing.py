@@ -121,7 +121,7 @@ def _without_formulas(table: pa.Table, changed: Counter[str]) -> pa.Table:
         try:
             text = column.cast(pa.large_string())
         except pa.ArrowException as error:
-            raise InputError(f"column {name!r} holds {column.type}, which CSV cannot. Write .parquet.") from error
+            raise InputError(f"column {name!r} holds {column.type}, which CSV cannot store. Write .parquet.") from error
         columns.append(escape_formulas(text))
         changed[name] += pc.sum(pc.not_equal(columns[-1], text), min_count=0).as_py()
     return pa.table(columns, names=escape_formulas(pa.array(table.column_names)).to_pylist())

@@ -77,7 +77,10 @@ def date_order(own: Votes, table: Votes, trained: bool | None) -> tuple[bool | N
 
 
 def _inferred_mark(own: Votes, table: Votes, trained: str | None, typical: float) -> str:
-    """Ask the column's cells, the table's and training in turn. A wrong mark is off by 1,000, so sizes are a check."""
+    """Infer the decimal mark from the column's cells, else the table's, else the training table's.
+
+    A wrong mark is off by a factor of 1,000, so the values' sizes serve as a check.
+    """
     fitting, expected = _mark_by_size(own, typical), trained or "."
     if shown := own.winner(own.ambiguous, trained):
         return expected if fitting == expected and own.ambiguous > own.counts[shown] else shown

@@ -76,7 +76,10 @@ class Survey:
         self._rows += len(frame)
 
     def decide(self, *, final: bool = True) -> Notation:
-        """Decide from the rows so far. A doubt is refused if they are `final`; until then, training settles it."""
+        """Decide the notation from the rows so far.
+
+        An ambiguous column is refused if the rows are `final`; until then, the training table's notation settles it.
+        """
         option = checked_mark(self.option)
         decimal = {feature.name: feature.decimal or self.trained for feature in self.features}
         day_first = {feature.name: feature.day_first for feature in self.features}

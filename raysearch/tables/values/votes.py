@@ -58,7 +58,10 @@ class Votes:
         return next((kind for kind, other in OPPOSITE.items() if self.counts[kind] > self.counts[other]), None)
 
     def winner(self, ambiguous: int, trained: str | None = None) -> str | None:
-        """Return the leader if it can speak for so many ambiguous cells. One typo must not decide a whole column."""
+        """Return the leading notation if enough cells show it to settle the ambiguous ones.
+
+        One typo must not decide a whole column.
+        """
         if (leader := self.leader) is None or self.counts[leader] < 4 * self.counts[OPPOSITE[leader]]:
             return None
         fewest = min(3, ambiguous + 1) if trained == OPPOSITE[leader] else min(3, ambiguous / 10)
