@@ -31,6 +31,13 @@ def stop_autoscaler() -> None:
         worker._global_node.kill_monitor(check_alive=False)
 
 
+def is_worker(context: Any) -> bool:
+    """Return whether a runtime context is that of a Ray task or actor, not of a driver."""
+    import ray
+
+    return bool(getattr(context.worker, "mode", None) == ray.WORKER_MODE)
+
+
 def token_loader() -> Any:
     """Return the object in which this process caches Ray's authentication token."""
     from ray._private.authentication.authentication_token_setup import AuthenticationTokenLoader

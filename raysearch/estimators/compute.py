@@ -13,6 +13,7 @@ import torch
 from raysearch.errors import InputError
 from raysearch.pretraining.methods import METHODS
 from raysearch.pretraining.schedule import TYPICAL_EPOCHS, steps_per_epoch
+from raysearch.ray_internals import is_worker
 from raysearch.search.executor import InProcess
 from raysearch.tune.running import Compute
 from raysearch.workflows.plan import Plan
@@ -31,7 +32,7 @@ def compute_for(plan: Plan, asked: Compute) -> Iterator[Compute | InProcess]:
     if _ray_is_ours.is_set():  # another thread's `fit` started it, and will stop it
         yield here
     elif context := _ray_context():
-        if getattr(context.worker, "mode", None) == sys.modules["ray"].WORKER_MODE:
+        if is_worker(context):
             yield _within(context.get_assigned_resources(), asked.gpus_per_trial)
         else:
             with _tuning:  # Tune takes its settings from the environment, which all threads share
