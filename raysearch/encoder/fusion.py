@@ -14,7 +14,7 @@ from raysearch.pretraining.products import product
 from raysearch.pretraining.random_streams import RandomStream
 
 # Maps rank-scaled (rows, inputs) to (rows, width).
-Member = Callable[[Tensor], Tensor]
+EncodeRows = Callable[[Tensor], Tensor]
 
 # Each part's share of the variance. The members divide theirs equally.
 _RAW_SHARE, _COSINES_SHARE, _MEMBERS_SHARE = 0.175, 0.075, 0.75
@@ -39,7 +39,9 @@ class Fusion:
     projection: Tensor  # (all parts, width)
 
     @classmethod
-    def fit(cls, rank_scaler: RankScaler, members: Sequence[Member], rows: Tensor, random_stream: RandomStream) -> Self:
+    def fit(
+        cls, rank_scaler: RankScaler, members: Sequence[EncodeRows], rows: Tensor, random_stream: RandomStream
+    ) -> Self:
         """Fit the members' centres and the projection on preprocessed training rows."""
         ecdf, outputs = _ecdf_and_outputs(rank_scaler, members, rows)
         centres = torch.cat([output.mean(0) for output in outputs])
@@ -56,7 +58,7 @@ class Fusion:
     def width(self) -> int:
         return self.projection.shape[1]
 
-    def __call__(self, members: Sequence[Member], rows: Tensor) -> Tensor:
+    def __call__(self, members: Sequence[EncodeRows], rows: Tensor) -> Tensor:
         """Map preprocessed (rows, inputs) to the (rows, width) embedding."""
         parts = _parts(rows, *_ecdf_and_outputs(self.rank_scaler, members, rows), self.centres)
         centred = torch.cat(parts, dim=1).sub_(self.mean)
@@ -71,7 +73,9 @@ class Fusion:
         return cls(rank_scaler, tensors["centres"], tensors["mean"], tensors["projection"])
 
 
-def _ecdf_and_outputs(rank_scaler: RankScaler, members: Sequence[Member], rows: Tensor) -> tuple[Tensor, list[Tensor]]:
+def _ecdf_and_outputs(
+    rank_scaler: RankScaler, members: Sequence[EncodeRows], rows: Tensor
+) -> tuple[Tensor, list[Tensor]]:
     ecdf = rank_scaler.ecdf(rows)
     scaled = rank_scaler.scale(rows, ecdf)
     return ecdf, [member(scaled) for member in members]

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from raysearch.encoder.fusion import Fusion, Member
+from raysearch.encoder.fusion import EncodeRows, Fusion
 from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.errors import InputError
 from raysearch.files import write_atomically, write_json
@@ -41,7 +41,7 @@ class SavedModel:
         except (FileNotFoundError, safetensors.SafetensorError) as error:
             raise InputError(f"{weights} is missing or damaged. To train again, name a new folder with -o.") from error
 
-    def as_function(self, source: NDArray[np.int64]) -> Member:
+    def as_function(self, source: NDArray[np.int64]) -> EncodeRows:
         network = encoder_of(self.candidate, len(source), source)
         return lambda rows: network(self.weights, rows)[0]
 

@@ -163,7 +163,7 @@ class _TabularPredictor(BaseEstimator):
         return classes, codes
 
     def _fitted_encoder(self, frame: pd.DataFrame) -> tuple[TabularEncoder, Path | None]:
-        """Also return its run folder, if it has one."""
+        """Return the fitted encoder, and its run folder if it has one."""
         given = self.encoder.estimator if isinstance(self.encoder, FrozenEstimator) else self.encoder
         if isinstance(given, str | os.PathLike):
             return TabularEncoder.load(given), Path(given)
@@ -197,7 +197,7 @@ class TabularClassifier(ClassifierMixin, _TabularPredictor):
     """
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return (rows, classes), in the order of `classes_`."""
+        """Return the class probabilities as (rows, classes), in the order of `classes_`."""
         return self._scores(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -220,7 +220,7 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
     """
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return (rows,)."""
+        """Return each row's predicted value, as (rows,)."""
         return self._scores(X)[:, 0]
 
 

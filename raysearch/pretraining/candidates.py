@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from raysearch.pretraining import ft_transformer
 from raysearch.pretraining.networks import Encoder, Mlp
-from raysearch.pretraining.registry import HOW_TO_REGISTER, REGISTERED, Extension, Kind, unknown_name
+from raysearch.pretraining.registry import HOW_TO_REGISTER, REGISTERED, Extension, ExtensionKind, unknown_name
 
 # Strict, so that YAML's `yes` is not taken for 1.
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -21,13 +21,13 @@ Precision = Literal["auto", "float32", "bfloat16"]
 SAVED = "saved"
 
 
-def known_name(kind: Kind, built_in: Collection[str] = ()) -> AfterValidator:
+def known_name(kind: ExtensionKind, built_in: Collection[str] = ()) -> AfterValidator:
     """Return a validator that takes the built-in names of a kind, and those that the user has registered."""
     # Not a closure, which would be pickled with a user's candidate class, and a copy of the registry with it.
     return AfterValidator(partial(_require_known, kind, built_in))
 
 
-def _require_known(kind: Kind, built_in: Collection[str], name: str, info: ValidationInfo) -> str:
+def _require_known(kind: ExtensionKind, built_in: Collection[str], name: str, info: ValidationInfo) -> str:
     if info.context != SAVED and name not in (known := [*built_in, *REGISTERED[kind]]):
         raise ValueError(f"{name}: {unknown_name(name, known)} Is it your own? {HOW_TO_REGISTER}")
     return name

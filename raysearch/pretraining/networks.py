@@ -14,7 +14,7 @@ from raysearch.pretraining.random_streams import RandomStream
 
 Weights = dict[str, Tensor]
 # (layer number, x (models, rows, in), weight (models, in, out), bias (models, 1, out)) -> (models, rows, out)
-Linear = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+LinearLayer = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 
 class Encoder(Protocol):
@@ -68,7 +68,9 @@ class Mlp:
     def own(self, weights: Weights) -> Weights:
         return {name: tensor for name, tensor in weights.items() if name.startswith(f"{self.name}.")}
 
-    def __call__(self, weights: Weights, x: Tensor, *, training: bool = False, linear: Linear | None = None) -> Tensor:
+    def __call__(
+        self, weights: Weights, x: Tensor, *, training: bool = False, linear: LinearLayer | None = None
+    ) -> Tensor:
         """Map (models, rows, in), or (rows, in) shared by all models, to (models, rows, out)."""
         x = x.expand(len(weights[f"{self.name}.0.weight"]), -1, -1)
         for layer in range(len(self.sizes) - 1):

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 from raysearch.errors import InputError
 from raysearch.pretraining.user_code import code_digest, pickle_by_value
 
-Kind = Literal["augmentation", "method", "score"]
-Extension = tuple[Kind, str]
+ExtensionKind = Literal["augmentation", "method", "score"]
+Extension = tuple[ExtensionKind, str]
 
-REGISTERED: dict[Kind, dict[str, Any]] = {"augmentation": {}, "method": {}, "score": {}}
+REGISTERED: dict[ExtensionKind, dict[str, Any]] = {"augmentation": {}, "method": {}, "score": {}}
 # The attribute in which a registered function or class keeps its kind and name.
 MARK = "__raysearch_extension__"
 HOW_TO_REGISTER = "Import the file that registers it, or on the command line give that file with --extensions."
@@ -21,7 +21,7 @@ _THIS_PROCESS = uuid.uuid4().hex
 _installed: dict[Extension, bytes] = {}
 
 
-def registered(kind: Kind, name: str) -> Any:
+def registered(kind: ExtensionKind, name: str) -> Any:
     if name not in REGISTERED[kind]:
         raise InputError(f"the {kind} {name!r} is not registered. {HOW_TO_REGISTER}")
     return REGISTERED[kind][name]
