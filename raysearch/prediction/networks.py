@@ -17,6 +17,7 @@ from raysearch.pretraining.networks import Encoder, Mlp, Weights
 
 _MIN_LABELS, _MAX_INPUTS = 20, 2_000
 _MIN_STEPS, _MAX_STEPS, _LABELS_A_STEP = 100, 3_000, 10
+_ROWS_A_STOPPING_ROW = 8
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,19 @@ def can_fine_tune(problem: Problem) -> bool:
 
 
 def fine_tuned(problem: Problem) -> Validated:
-    """Each fold tunes the next of the pick's encoders and stops early on its own rows. All of them are kept."""
+    """Each fold tunes the next of the pick's encoders. All of them are kept."""
     rows, labels = torch.from_numpy(problem.views["pretraining"]), torch.from_numpy(problem.labels)
     candidates, by_fold = [], []
     tuned: list[dict[str, Matrix]] = []
     for (known, scored), model in zip(problem.folds, cycle(problem.views.representation.encoder.models)):
         candidate = model.candidate.model_copy(update={"precision": "float32"})
+        # Stopping on the scored rows would flatter this learner, and win it weight even on random labels.
+        learnt, stopping = np.split(known, [-min(len(known) // _ROWS_A_STOPPING_ROW, len(scored))])
         objective, weights, _ = fine_tune(
             candidate,
             model.weights,
-            Labelled(rows[known], labels[known]),
-            Labelled(rows[scored], labels[scored]),
+            Labelled(rows[learnt], labels[learnt]),
+            Labelled(rows[stopping], labels[stopping]),
             n_classes=problem.n_classes,
             seed=problem.seed + len(tuned),
             max_steps=int(np.clip(problem.n_rows // _LABELS_A_STEP, _MIN_STEPS, _MAX_STEPS)),

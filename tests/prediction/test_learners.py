@@ -6,7 +6,7 @@ from sklearn.datasets import load_diabetes, load_wine
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestRegressor
 from sklearn.linear_model import Ridge
 
-from raysearch.prediction import kernels, rivals, stacking
+from raysearch.prediction import kernels, networks, rivals, stacking
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.fitting import learners_on_columns, learners_on_encoders
 from raysearch.prediction.learner import Problem
@@ -61,6 +61,16 @@ def test_no_learner_scores_a_row_with_its_own_label(digits):
     assert len(offers) == 11
     for name, _, validated in offers:
         assert (validated.held_out.argmax(axis=1) == noise).mean() < 0.64, name
+
+
+def test_fine_tuning_stops_without_the_labels_of_the_rows_that_it_scores(digits):
+    representation, inputs, labels = digits
+    problem = Problem(Views(representation, inputs[:30]), labels[:30] % 2, 2, seed=0)
+    _, scored = problem.folds[0]
+    flipped = replace(problem, labels=problem.labels ^ np.isin(np.arange(30), scored))
+    for each in (problem, flipped):
+        vars(each)["folds"] = problem.folds[:1]
+    np.testing.assert_array_equal(networks.fine_tuned(problem).held_out, networks.fine_tuned(flipped).held_out)
 
 
 def test_diffusion_draws_a_cluster_together_and_keeps_clusters_apart():
