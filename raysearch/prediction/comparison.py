@@ -31,7 +31,7 @@ _WORK = 25_000_000
 
 @dataclass(frozen=True)
 class Standing:
-    """How the contenders did with one number of labels."""
+    """The contenders' scores in each fold, for one number of labels."""
 
     n_labels: int
     by_fold: dict[str, Array]
@@ -59,7 +59,7 @@ class Comparison:
 
     @property
     def embeddings(self) -> dict[str, str]:
-        """Each run's name, by its embedding's key among the contenders."""
+        """The runs' names, by their embeddings' keys among the contenders."""
         return {_numbered("embedding", position): run for position, run in enumerate(self.runs)}
 
     @staticmethod
@@ -68,7 +68,7 @@ class Comparison:
 
     @property
     def contenders(self) -> dict[str, str]:
-        """What each contender is, by its key."""
+        """A description of each contender, by its key."""
         of = {key: f" of {run}" * (len(self.runs) > 1) for key, run in self.embeddings.items()}
         return {
             **{key: f"embedding{of[key]} + linear model" for key in of},
@@ -90,7 +90,7 @@ def _work_per_row(n_inputs: int, n_classes: int) -> int:
 
 
 def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> RowNumbers:
-    """At most `n_rows` positions, or as many more as give every fold each class."""
+    """Sample at most `n_rows` positions, stratified, or as many more as give every fold each class."""
     order = shuffled_evenly(strata_of(labels, n_classes), np.random.default_rng(seed), at_least=N_FOLDS)
     return np.sort(order[: max(n_rows, N_FOLDS * n_classes)])
 
@@ -98,7 +98,9 @@ def sample_rows(labels: Array, n_classes: int, n_rows: int, seed: int) -> RowNum
 def compare(
     runs: Mapping[str, tuple[Array, Array]], raw: Array, labels: Array, n_classes: int, seed: int
 ) -> Comparison:
-    """`runs` has each run's embedding and its untrained control. They and `raw` are (rows, columns) of the same rows.
+    """Cross-validate each run's embedding, its untrained control and the raw features on the same folds.
+
+    `runs` has each run's embedding and its untrained control. They and `raw` are (rows, columns) of the same rows.
 
     `n_classes` is 0 in a regression.
     """

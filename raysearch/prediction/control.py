@@ -6,14 +6,17 @@ import torch
 
 from raysearch.encoder.fusion import Fusion
 from raysearch.encoder.saved import SavedEncoder, SavedModel
-from raysearch.prediction.views import Matrix
+from raysearch.prediction.views import FloatRows
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.random_streams import RandomStream
 
 
 @torch.no_grad()
-def untrained(pick: SavedEncoder, sample: Matrix, seed: int) -> SavedEncoder:
-    """`sample` holds preprocessed rows, on which the fusion is fitted."""
+def untrained(pick: SavedEncoder, sample: FloatRows, seed: int) -> SavedEncoder:
+    """Return the pick with its networks at their initial weights.
+
+    `sample` holds preprocessed rows, on which the fusion is fitted.
+    """
     source, random_stream = pick.preprocessor.source, RandomStream(seed)
     models = tuple(
         SavedModel(

@@ -8,11 +8,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from raysearch.prediction.expectation import Expectation
-from raysearch.prediction.learner import Part, Scores
+from raysearch.prediction.learner import Part, Predictions
 from raysearch.prediction.stacking import calibrated
-from raysearch.prediction.views import Matrix, Representation, Views
+from raysearch.prediction.views import FloatRows, Representation, Views
 
-# Matrix products round differently at different sizes, so every block is padded to this many rows.
+# FloatRows products round differently at different sizes, so every block is padded to this many rows.
 _BLOCK_ROWS = 512
 
 
@@ -33,15 +33,15 @@ class Ensemble:
     n_labels: int
     expectation: Expectation
 
-    def predict(self, inputs: Matrix) -> Scores:
+    def predict(self, inputs: FloatRows) -> Predictions:
         """Return (rows, classes) probabilities or (rows, 1) quantities. No row's result depends on another row."""
         blend = np.tensordot([member.weight for member in self.members], self.member_scores(inputs), 1)
         if self.n_classes:
             return calibrated(blend, np.array(self.output))
         return self.output[0] + self.output[1] * blend
 
-    def member_scores(self, inputs: Matrix) -> Scores:
-        """Return (members, rows, outputs)."""
+    def member_scores(self, inputs: FloatRows) -> Predictions:
+        """Return each member's scores as (members, rows, outputs)."""
         scores = np.empty((len(self.members), len(inputs), max(self.n_classes, 1)))
         block = np.zeros((_BLOCK_ROWS, inputs.shape[1]), np.float32)
         with one_blas_thread():
@@ -54,7 +54,10 @@ class Ensemble:
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """NumPy's and SciPy's threads spin while they wait, and take the cores from torch's and the forests'."""
+    """Limit BLAS to one thread within a block.
+
+    NumPy's and SciPy's threads spin while they wait, and take the cores from torch's and the forests'.
+    """
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raysearch.prediction.folds import LOPSIDED
-from raysearch.prediction.learner import Scores
+from raysearch.prediction.learner import Predictions
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Expectation:
     roc_auc: float | None = None  # only where one class is so common that accuracy says little
 
     @classmethod
-    def of(cls, predicted: Scores, labels: NDArray[Any], n_classes: int) -> Self:
+    def of(cls, predicted: Predictions, labels: NDArray[Any], n_classes: int) -> Self:
         from scipy import stats
         from sklearn.metrics import roc_auc_score
 

@@ -24,7 +24,7 @@ RELATIVE_COST = 0.4
 
 @runtime_checkable
 class FineTunes(Protocol):
-    """A judge that fine-tunes every model, as an estimate of a run's time needs to know it."""
+    """The interface of a judge that fine-tunes every model, which the estimate of a run's time needs."""
 
     @property
     def n_labelled(self) -> list[int]: ...
@@ -52,7 +52,7 @@ class Classification:
         return len(self.training.rows)
 
     def logits(self, weights: Weights, rows: Tensor, *, training: bool = False) -> Tensor:
-        """(models, rows, classes)."""
+        """Map rows to (models, rows, classes) logits."""
         return self.classifier(weights, self.encoder(weights, rows, training=training)).to(rows.dtype)
 
     def batch(self, batch_rows: Tensor, random_stream: DeviceStream) -> Batch:
@@ -95,7 +95,10 @@ def fine_tune(
     max_steps: int | None,
     source: Tensor | None = None,
 ) -> tuple[Classification, Weights, list[History]]:
-    """All layers are trained. Every model starts from the same classifier and sees the same batches."""
+    """Train all layers of each encoder, with a linear classifier on top, on labelled rows.
+
+    Every model starts from the same classifier and sees the same batches.
+    """
     random_stream = RandomStream(seed).of("fine-tuning")
     classifier = Mlp("classifier", (candidate.width, n_classes), linear_output=True)
     encoder = encoder_of(candidate, training.rows.shape[1], source, random_stream)

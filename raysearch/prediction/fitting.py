@@ -14,8 +14,8 @@ from raysearch.prediction import kernels, networks, rivals, stacking, trees
 from raysearch.prediction.ensemble import Ensemble, Member, one_blas_thread
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.folds import shuffled_evenly, strata_of
-from raysearch.prediction.learner import Problem, Scores, Validated, dealt
-from raysearch.prediction.views import Matrix, Representation, Views
+from raysearch.prediction.learner import Predictions, Problem, Validated, dealt
+from raysearch.prediction.views import FloatRows, Representation, Views
 
 # A learner's name, its weight before any label is seen, and its cross-validation.
 Offer = tuple[str, float, Validated]
@@ -53,13 +53,16 @@ def learners_on_encoders(problem: Problem) -> Iterator[Offer]:
 
 def fit_ensemble(
     representation: Representation,
-    inputs: Matrix,
+    inputs: FloatRows,
     labels: NDArray[Any],
     n_classes: int,
     seed: int = 0,
     learners: Sequence[Learners] = (learners_on_encoders, learners_on_columns),
 ) -> Ensemble:
-    """`labels` are class codes from 0 without gaps, or with `n_classes` 0, quantities. There are at least two."""
+    """Cross-validate the learners on labelled rows, and return their weighted blend.
+
+    `labels` are class codes from 0 without gaps, or with `n_classes` 0, quantities. There are at least two.
+    """
     # Two rows of each class come first, so that learners that take only the first rows see every class.
     order = shuffled_evenly(strata_of(labels, n_classes), np.random.default_rng(seed), at_least=2)
     if not n_classes:
@@ -97,8 +100,8 @@ def fit_ensemble(
     )
 
 
-def _weights(scores: NDArray[np.float64], targets: Scores, prior: stacking.Vector) -> stacking.Vector:
-    """A learner with a tiny weight would only slow `predict`, and gets none."""
+def _weights(scores: NDArray[np.float64], targets: Predictions, prior: stacking.Vector) -> stacking.Vector:
+    """Fit the learners' blending weights. A learner with a tiny weight would only slow `predict`, and gets none."""
     weights = stacking.fit_weights(scores, targets, prior)
     weights[weights < _MIN_WEIGHT] = 0
     return weights / weights.sum()

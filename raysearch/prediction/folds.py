@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-RowNumbers = NDArray[np.int64]
+from raysearch.tables.splits import RowNumbers
 
 N_FOLDS = 5
 # Above this share of one class, always naming it is so accurate that accuracy tells models apart poorly.
@@ -22,7 +22,7 @@ def strata_of(labels: NDArray[Any], n_classes: int) -> RowNumbers:
 
 
 def shuffled_evenly(strata: RowNumbers, rng: np.random.Generator, *, at_least: int = 1) -> RowNumbers:
-    """An order in which every start holds the strata in proportion, and `at_least` rows of each come first."""
+    """Shuffle rows so that every prefix holds the strata in proportion, and `at_least` rows of each come first."""
     place = np.empty(len(strata))
     for stratum in np.unique(strata):
         rows = rng.permutation(np.flatnonzero(strata == stratum))
@@ -32,7 +32,7 @@ def shuffled_evenly(strata: RowNumbers, rng: np.random.Generator, *, at_least: i
 
 
 def folds(strata: RowNumbers, n_repeats: int, rng: np.random.Generator) -> Iterator[tuple[RowNumbers, RowNumbers]]:
-    """Rows to learn from, of which any start is a stratified sample, and rows to score."""
+    """Yield each fold's training rows, of which any prefix is a stratified sample, and its test rows."""
     for _ in range(n_repeats):
         dealt = np.lexsort((rng.random(len(strata)), strata))
         for fold in range(N_FOLDS):
@@ -42,7 +42,11 @@ def folds(strata: RowNumbers, n_repeats: int, rng: np.random.Generator) -> Itera
 
 
 def label_counts(n_rows: int, n_classes: int) -> list[int]:
-    """All that every fold has to learn from, and before it a quarter and 100, where those are clearly fewer."""
+    """Return the numbers of labels to compare at, in rising order.
+
+    The last is all that every fold can train on. Before it come a quarter of that and 100, where those are clearly
+    fewer.
+    """
     most = n_rows - math.ceil(n_rows / N_FOLDS)
     fewer = {_FEW_LABELS} if 1 / 1.5 < most / 4 / _FEW_LABELS < 1.5 else {_FEW_LABELS, most // 4}
     return [*sorted(count for count in fewer if max(20, 2 * n_classes) <= count <= most / 1.5), most]
@@ -56,7 +60,7 @@ class Interval:
 
     @classmethod
     def over_folds(cls, values: NDArray[np.float64]) -> Self:
-        """The 95% corrected resampled t interval (Nadeau & Bengio, 2003).
+        """Return the mean over folds with its 95% corrected resampled t interval (Nadeau & Bengio, 2003).
 
         Folds learn from mostly the same rows, so more of them do not shrink the variance towards zero.
         """

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from raysearch.prediction.learner import FIRST_ROWS, Problem, Scores, Validated
-from raysearch.prediction.views import Matrix, Views
+from raysearch.prediction.learner import FIRST_ROWS, Predictions, Problem, Validated
+from raysearch.prediction.views import FloatRows, Views
 
 Distance = Literal["l1", "l2", "squared"]
 
@@ -25,7 +25,7 @@ class Linear:
     weights: NDArray[np.float64]  # (columns, outputs)
     intercept: NDArray[np.float64]
 
-    def __call__(self, views: Views) -> Scores:
+    def __call__(self, views: Views) -> Predictions:
         return views[self.view] @ self.weights + self.intercept
 
 
@@ -36,17 +36,17 @@ class Kernel:
     view: str
     distance: Distance
     bandwidth: float
-    centres: Matrix  # (centres, columns)
+    centres: FloatRows  # (centres, columns)
     weights: NDArray[np.float64]  # (centres, outputs)
     intercept: NDArray[np.float64]
     columns: NDArray[np.int64] | None = None  # those of the view that count, if not all
-    column_weights: Matrix | None = None
+    column_weights: FloatRows | None = None
 
-    def __call__(self, views: Views) -> Scores:
+    def __call__(self, views: Views) -> Predictions:
         rows = views[self.view]
         return self.on(rows if self.column_weights is None else rows[:, self.columns] * self.column_weights)
 
-    def on(self, rows: Matrix) -> Scores:
+    def on(self, rows: FloatRows) -> Predictions:
         return np.exp(_distances(rows, self.centres, self.distance) / -self.bandwidth) @ self.weights + self.intercept
 
 
@@ -60,13 +60,13 @@ def linear(problem: Problem, view: str) -> Validated:
 
 
 def kernel(problem: Problem, view: str, distance: Distance, width: float) -> Validated:
-    """The bandwidth is `width` times the mean distance between rows."""
+    """Fit kernel ridge regression on one view. The bandwidth is `width` times the mean distance between rows."""
     part, left_out = _fit_kernel(problem.views[view], problem.targets, view, distance, width)
     return Validated(left_out[problem.held_out], lambda: part)
 
 
 def weighted_kernel(problem: Problem, importances: list[NDArray[np.float64]]) -> Validated:
-    """A Laplace kernel in which each column counts by its importance.
+    """Fit kernel ridge regression with a Laplace kernel in which each column counts by its importance.
 
     `importances` has one array for each fold, from that fold's own labels: leaving one row out would not undo its
     part in them.
@@ -87,7 +87,9 @@ def weighted_kernel(problem: Problem, importances: list[NDArray[np.float64]]) ->
     return Validated(problem.joined(by_fold), lambda: fit(np.arange(problem.n_rows), np.mean(importances, axis=0)))
 
 
-def ridge(features: NDArray[np.float64], targets: Scores) -> tuple[NDArray[np.float64], NDArray[np.float64], Scores]:
+def ridge(
+    features: NDArray[np.float64], targets: Predictions
+) -> tuple[NDArray[np.float64], NDArray[np.float64], Predictions]:
     """Return the weights, intercept and leave-one-out predictions at the penalty where those are closest."""
     centre, mean = features.mean(axis=0), targets.mean(axis=0)
     centred = features - centre
@@ -95,7 +97,7 @@ def ridge(features: NDArray[np.float64], targets: Scores) -> tuple[NDArray[np.fl
     variances, rotated = variances.clip(0), centred @ axes
     along, squares = rotated.T @ (targets - mean), np.square(rotated)
 
-    def left_out(penalty: float) -> Scores:
+    def left_out(penalty: float) -> Predictions:
         shrink = 1 / (variances + penalty)
         leverage = squares @ shrink + 1 / len(features)
         return targets - (targets - mean - rotated @ (shrink[:, None] * along)) / (1 - leverage).clip(1e-12)[:, None]
@@ -106,7 +108,9 @@ def ridge(features: NDArray[np.float64], targets: Scores) -> tuple[NDArray[np.fl
     return weights, mean - centre @ weights, left_out(penalty)
 
 
-def _fit_kernel(rows: Matrix, targets: Scores, view: str, distance: Distance, width: float) -> tuple[Kernel, Scores]:
+def _fit_kernel(
+    rows: FloatRows, targets: Predictions, view: str, distance: Distance, width: float
+) -> tuple[Kernel, Predictions]:
     centres = rows[:MAX_CENTRES]
     distances = _distances(rows[:FIRST_ROWS], centres, distance)
     bandwidth = width * max(float(distances.mean()), 1e-9)
@@ -123,7 +127,7 @@ def _inverse_root(gram: NDArray[np.float64]) -> NDArray[np.float64]:
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
-def _distances(rows: Matrix, centres: Matrix, distance: Distance) -> NDArray[np.float64]:
+def _distances(rows: FloatRows, centres: FloatRows, distance: Distance) -> NDArray[np.float64]:
     a, b = torch.from_numpy(rows), torch.from_numpy(centres)
     if distance == "l1":
         return torch.cdist(a, b, p=1).double().numpy()

@@ -1,4 +1,4 @@
-"""What every learner is given, and what it gives back."""
+"""The base types of learners: the problem that each is given, and the result that it returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from raysearch.prediction.folds import N_FOLDS, RowNumbers
+from raysearch.prediction.folds import N_FOLDS
 from raysearch.prediction.views import Views
+from raysearch.tables.splits import RowNumbers
 
 # (rows, classes) of about each class's probability, or (rows, 1) of a standardised quantity.
-Scores = NDArray[np.float64]
+Predictions = NDArray[np.float64]
 
 # Above this many labels, one fold tells the learners apart well enough.
 _MAX_CROSS_VALIDATED = 2_500
@@ -26,20 +27,20 @@ class Part(Protocol):
     @property
     def view(self) -> str: ...
 
-    def __call__(self, views: Views) -> Scores: ...
+    def __call__(self, views: Views) -> Predictions: ...
 
 
 @dataclass(frozen=True)
 class Validated:
     """A learner after cross-validation."""
 
-    held_out: Scores  # for `Problem.held_out`, each from a fit that did not see that row's label
+    held_out: Predictions  # for `Problem.held_out`, each from a fit that did not see that row's label
     fit: Callable[[], Part]  # on all labels; called only if the learner earns a weight
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Labelled rows, in an order of which every start is a stratified sample."""
+    """The labelled rows that a learner is given, in an order of which every prefix is a stratified sample."""
 
     views: Views
     labels: NDArray[Any]  # class codes from 0, or standardised quantities
@@ -51,7 +52,7 @@ class Problem:
         return len(self.labels)
 
     @cached_property
-    def targets(self) -> Scores:
+    def targets(self) -> Predictions:
         """The scores that a perfect learner would give."""
         return np.eye(self.n_classes)[self.labels] if self.n_classes else self.labels[:, None]
 
@@ -65,11 +66,11 @@ class Problem:
 
     @cached_property
     def folds(self) -> list[tuple[RowNumbers, RowNumbers]]:
-        """Rows to learn from and rows to score. The latter together are `held_out`."""
+        """The training and test rows of each fold. The test rows together are `held_out`."""
         scored = [self.held_out] if len(self.held_out) < self.n_rows else dealt(self.labels)
         return [(np.setdiff1d(np.arange(self.n_rows), rows), rows) for rows in scored]
 
-    def joined(self, by_fold: list[Scores]) -> Scores:
+    def joined(self, by_fold: list[Predictions]) -> Predictions:
         """Put the scores of each fold's rows in the order of `held_out`."""
         return np.concatenate(by_fold)[np.argsort(np.concatenate([rows for _, rows in self.folds]))]
 

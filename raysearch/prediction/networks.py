@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from raysearch.prediction.finetuning import Labelled, fine_tune
-from raysearch.prediction.learner import Problem, Scores, Validated
-from raysearch.prediction.views import Matrix, Views
+from raysearch.prediction.learner import Predictions, Problem, Validated
+from raysearch.prediction.views import FloatRows, Views
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.methods import candidate_from_json
 from raysearch.pretraining.networks import Encoder, Mlp, Weights
@@ -25,12 +25,12 @@ class FineTuned:
     """The mean class probabilities of several networks."""
 
     candidates: list[dict[str, Any]]
-    weights: list[dict[str, Matrix]]
+    weights: list[dict[str, FloatRows]]
     n_classes: int
     view: str = "pretraining"
 
     @torch.no_grad()
-    def __call__(self, views: Views) -> Scores:
+    def __call__(self, views: Views) -> Predictions:
         rows = torch.from_numpy(views[self.view])
         logits = torch.cat([classifier(weights, encoder(weights, rows)) for encoder, classifier, weights in self._nets])
         return logits.double().softmax(-1).mean(0).numpy()
@@ -47,7 +47,10 @@ class FineTuned:
 
 
 def can_fine_tune(problem: Problem) -> bool:
-    """The papers fine-tune for classes only. A transformer or a very wide table would take minutes on a CPU."""
+    """Return whether fine-tuning is worth trying on this problem.
+
+    The papers fine-tune for classes only. A transformer or a very wide table would take minutes on a CPU.
+    """
     return (
         problem.n_classes > 0
         and problem.n_rows >= _MIN_LABELS
@@ -63,7 +66,7 @@ def fine_tuned(problem: Problem) -> Validated:
     """Each fold tunes the next of the pick's encoders. All of them are kept."""
     rows, labels = torch.from_numpy(problem.views["pretraining"]), torch.from_numpy(problem.labels)
     candidates, by_fold = [], []
-    tuned: list[dict[str, Matrix]] = []
+    tuned: list[dict[str, FloatRows]] = []
     for (known, scored), model in zip(problem.folds, cycle(problem.views.representation.encoder.models)):
         candidate = model.candidate.model_copy(update={"precision": "float32"})
         # Stopping on the scored rows would flatter this learner, and win it weight even on random labels.

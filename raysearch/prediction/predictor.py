@@ -22,7 +22,7 @@ from raysearch.files import write_atomically, write_json
 from raysearch.prediction.ensemble import Ensemble, Member
 from raysearch.prediction.expectation import Expectation
 from raysearch.prediction.kernels import Kernel, Linear
-from raysearch.prediction.learner import Scores
+from raysearch.prediction.learner import Predictions
 from raysearch.prediction.networks import FineTuned
 from raysearch.prediction.targets import Label
 from raysearch.prediction.trees import Trees
@@ -53,15 +53,15 @@ class Predictor:
 
     @property
     def width(self) -> int:
-        """About how many float32 values the work on one row holds at once."""
+        """The approximate number of float32 values that the work on one row holds at once."""
         return 2 * (len(self.ensemble.members) + 4) * len(self.output_names)
 
-    def scores(self, frame: pd.DataFrame) -> Scores:
+    def scores(self, frame: pd.DataFrame) -> Predictions:
         """Predict a table in memory, as `Ensemble.predict` does preprocessed rows."""
         steps = preprocessed_steps(self.preprocessor, frame, self.width)
         return np.concatenate([self.ensemble.predict(inputs) for inputs in steps])
 
-    def columns(self, scores: Scores) -> dict[str, NDArray[Any]]:
+    def columns(self, scores: Predictions) -> dict[str, NDArray[Any]]:
         """Return a column for each of `output_names`."""
         columns = [np.array(self.classes)[scores.argmax(axis=1)], *scores.T] if self.classes else [scores[:, 0]]
         return dict(zip(self.output_names, columns, strict=True))

@@ -29,7 +29,7 @@ _MAX_ITERATIONS = 100
 
 
 def n_outputs(n_classes: int) -> int:
-    """How many functions a model fits, which its time is proportional to."""
+    """Return the number of functions that a model fits, which its time is proportional to."""
     return n_classes if n_classes > 2 else 1
 
 
@@ -40,7 +40,10 @@ def guess(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
 
 
 def linear(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
-    """Logistic or ridge regression. The penalty is tuned on `known`, so no representation gains from its scale."""
+    """Fit logistic or ridge regression on `known`, and predict `new`.
+
+    The penalty is tuned on `known`, so no representation gains from its scale.
+    """
     centre = known.mean(axis=0, dtype=np.float64)
     known, new = known - centre, new - centre
     if not known.any():
@@ -73,8 +76,8 @@ def _best_penalty(known: Array, labels: Array, penalties: Array) -> float:
     for penalty in penalties:
         loss = 0.0
         for model, out in zip(models, held_out, strict=True):
-            chances = model.set_params(C=1 / penalty).fit(known[~out], labels[~out]).predict_proba(known[out])
-            loss -= np.log(chances[np.arange(out.sum()), labels[out]].clip(1e-4)).sum()
+            probabilities = model.set_params(C=1 / penalty).fit(known[~out], labels[~out]).predict_proba(known[out])
+            loss -= np.log(probabilities[np.arange(out.sum()), labels[out]].clip(1e-4)).sum()
         if loss >= least:
             break
         best, least = penalty, loss
@@ -86,7 +89,10 @@ def max_tree_inputs(n_classes: int) -> int:
 
 
 def trees(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
-    """Gradient-boosted trees, on the columns that go best with the labels if there are too many."""
+    """Fit gradient-boosted trees on `known`, and predict `new`.
+
+    If there are too many columns, those that go best with the labels are used.
+    """
     if known.shape[1] > max_tree_inputs(n_classes):
         with warnings.catch_warnings(action="ignore"):  # about constant columns
             relevance = np.nan_to_num((f_classif if n_classes else f_regression)(known, labels)[0])
@@ -113,7 +119,10 @@ def boosting(n_rows: int, n_inputs: int, n_classes: int) -> Any:
 
 
 def extra_trees(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
-    """scikit-learn's extra trees. To bound the time, fewer with many labels, and 50 columns a regression split."""
+    """Fit extra trees on `known`, and predict `new`.
+
+    To bound the time there are fewer trees with many labels, and a regression tries at most 50 columns a split.
+    """
     settings = {"n_estimators": int(np.clip(200_000 // len(known), 30, 100)), "random_state": 0}
     if n_classes:
         return ExtraTreesClassifier(**settings).fit(known, labels).predict_proba(new)

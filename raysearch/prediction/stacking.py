@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from raysearch.prediction.learner import Scores
+from raysearch.prediction.learner import Predictions
 
 Vector = NDArray[np.float64]
 
@@ -23,7 +23,7 @@ _FLOOR = 0.02
 _SMOOTHING = 0.01
 
 
-def fit_weights(scores: NDArray[np.float64], targets: Scores, prior: Vector) -> Vector:
+def fit_weights(scores: NDArray[np.float64], targets: Predictions, prior: Vector) -> Vector:
     """Return weights that sum to 1. `scores` is (learners, rows, outputs), and `prior` sums to 1."""
     if targets.shape[1] == 1:
         return _regression_weights(scores[..., 0], targets[:, 0], prior)
@@ -31,30 +31,30 @@ def fit_weights(scores: NDArray[np.float64], targets: Scores, prior: Vector) -> 
     return coefficients / coefficients.sum()
 
 
-def fit_calibration(blend: Scores, targets: Scores) -> Vector:
+def fit_calibration(blend: Predictions, targets: Predictions) -> Vector:
     return _softmax_coefficients(_with_logarithm(blend), targets, _CALIBRATION_PRIOR, _CALIBRATION_SHARPNESS)
 
 
-def calibrated(blend: Scores, calibration: Vector) -> Scores:
+def calibrated(blend: Predictions, calibration: Vector) -> Predictions:
     """Turn blended scores into probabilities. The order of a row's classes stays as it is."""
     return softmax(np.tensordot(calibration, _with_logarithm(blend), 1), axis=1)
 
 
-def _with_logarithm(blend: Scores) -> NDArray[np.float64]:
+def _with_logarithm(blend: Predictions) -> NDArray[np.float64]:
     return np.stack([blend, np.arcsinh(blend / _FLOOR)])
 
 
-def _softmax_coefficients(scores: NDArray[np.float64], targets: Scores, prior: Vector, sharpness: float) -> Vector:
+def _softmax_coefficients(scores: NDArray[np.float64], targets: Predictions, prior: Vector, sharpness: float) -> Vector:
     """Minimise the log loss of softmax(coefficients x scores) over positive coefficients."""
     flat = scores.reshape(len(scores), -1)
 
     def loss(logs: Vector) -> tuple[float, Vector]:
-        coefficients, log_shares = np.exp(logs), log_softmax(logs)
-        shares, excess = np.exp(log_shares), np.log(coefficients.sum() / sharpness)
+        coefficients, log_weights = np.exp(logs), log_softmax(logs)
+        weights, excess = np.exp(log_weights), np.log(coefficients.sum() / sharpness)
         log_probabilities = log_softmax((coefficients @ flat).reshape(targets.shape), axis=1)
-        value = -(log_probabilities * targets).sum() - _PRIOR_STRENGTH * prior @ log_shares + excess**2 / 2
+        value = -(log_probabilities * targets).sum() - _PRIOR_STRENGTH * prior @ log_weights + excess**2 / 2
         slope = coefficients * (flat @ (np.exp(log_probabilities) - targets).ravel())
-        return value, slope - _PRIOR_STRENGTH * (prior - shares) + excess * shares
+        return value, slope - _PRIOR_STRENGTH * (prior - weights) + excess * weights
 
     bounds = [(-20, 8)] * len(prior)
     return np.exp(minimize(loss, np.log(sharpness * prior), jac=True, method="L-BFGS-B", bounds=bounds).x)

@@ -7,9 +7,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from raysearch.prediction.ensemble import Ensemble
-from raysearch.prediction.folds import RowNumbers
-from raysearch.prediction.learner import Scores
-from raysearch.prediction.views import Matrix
+from raysearch.prediction.learner import Predictions
+from raysearch.prediction.views import FloatRows
+from raysearch.tables.splits import RowNumbers
 
 # With fewer labels a model's doubts say little, and covering the table is the better use of the next ones.
 MIN_LABELS_FOR_DOUBT = 20
@@ -18,7 +18,9 @@ _SHORTLIST = 5
 _MAX_CAREFUL_STARTS, _ITERATIONS = 500, 30
 
 
-def suggest_rows(embedding: Matrix, labelled: Matrix, n: int, seed: int, doubt: Scores | None = None) -> RowNumbers:
+def suggest_rows(
+    embedding: FloatRows, labelled: FloatRows, n: int, seed: int, doubt: Predictions | None = None
+) -> RowNumbers:
     """Return `n` positions in `embedding`, which holds unlabelled rows, the most useful first.
 
     Without `doubt` they cover what the `labelled` rows' embeddings do not. With it, they are a varied batch of the
@@ -36,7 +38,7 @@ def suggest_rows(embedding: Matrix, labelled: Matrix, n: int, seed: int, doubt: 
     return shortlist[np.sort(_typical(embedding[shortlist], np.ones(len(shortlist)), labelled[:0], n, seed))]
 
 
-def doubt_of(ensemble: Ensemble, inputs: Matrix) -> Scores:
+def doubt_of(ensemble: Ensemble, inputs: FloatRows) -> Predictions:
     """Return for each row how close its two likeliest classes are, or how much the learners disagree on a quantity."""
     if ensemble.n_classes:
         second, first = np.sort(ensemble.predict(inputs), axis=1)[:, -2:].T
@@ -45,7 +47,7 @@ def doubt_of(ensemble: Ensemble, inputs: Matrix) -> Scores:
     return weights @ np.square(predicted - weights @ predicted)
 
 
-def _typical(rows: Matrix, weights: Scores | RowNumbers, labelled: Matrix, n: int, seed: int) -> RowNumbers:
+def _typical(rows: FloatRows, weights: Predictions | RowNumbers, labelled: FloatRows, n: int, seed: int) -> RowNumbers:
     """Return the most central row of each of the `n` heaviest k-means clusters that hold no labelled row."""
     labelled = labelled[:_MAX_CAREFUL_STARTS]
     k = n + len(labelled)

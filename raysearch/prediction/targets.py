@@ -38,7 +38,7 @@ TO_EVALUATE, TO_TRAIN = Needs(20, N_FOLDS), Needs(5, 1)
 
 
 class TooFewLabelsError(InputError):
-    """More labels of the same kind would do."""
+    """Raised when a target has too few labels, and more of the same kind would do."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,10 @@ def _look_like_classes(values: NDArray[np.float64], counts: NDArray[np.intp]) ->
 
 
 def _may_be_codes(values: NDArray[np.float64]) -> bool:
-    """Whether these are small whole numbers that skip few. In a handful of labels, classes hardly repeat."""
+    """Return whether these are small whole numbers with few gaps, as class codes are.
+
+    In a handful of labels, classes hardly repeat.
+    """
     if (values % 1).any() or values[0] not in (0, 1, 2):
         return False
     return bool(values[-1] <= _FEW_VALUES and len(values) >= values[-1] / 2)

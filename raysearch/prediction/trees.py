@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from raysearch.prediction.learner import Problem, Scores, Validated
-from raysearch.prediction.views import Matrix, Views
+from raysearch.prediction.learner import Predictions, Problem, Validated
+from raysearch.prediction.views import FloatRows, Views
 
 _TREES, _TREES_IN_A_FOLD, _BAGGED_TREES = 150, 40, 120
 # These bound the time and the saved size when there are many labels.
@@ -30,7 +30,7 @@ class Trees:
     children: NDArray[np.int32]  # (nodes, 2) counted within the tree; -1 at a leaf
     feature: NDArray[np.int32]  # (nodes,)
     threshold: NDArray[np.float64]  # (nodes,)
-    values: Matrix  # (leaves, all outputs or 1), in the nodes' order
+    values: FloatRows  # (leaves, all outputs or 1), in the nodes' order
     first_output: NDArray[np.int64]  # (trees,) where a tree's values are added
     baseline: NDArray[np.float64]  # (outputs,)
     logits: bool
@@ -69,7 +69,7 @@ class Trees:
             logits=n_classes > 0,
         )
 
-    def __call__(self, views: Views) -> Scores:
+    def __call__(self, views: Views) -> Predictions:
         rows = np.ascontiguousarray(views[self.view])
         if self._n_inputs > rows.shape[1]:
             raise ValueError("a tree reads an input that the rows do not have")
@@ -104,7 +104,7 @@ class Trees:
 
 
 def extra_trees(problem: Problem, *, greedy: bool) -> tuple[Validated, list[NDArray[np.float64]]]:
-    """Also return each fold's feature importances.
+    """Cross-validate extra trees, and return them with each fold's feature importances.
 
     A `greedy` forest tries many more columns at each split, which suits tables where few of them matter.
     """
@@ -127,7 +127,7 @@ def extra_trees(problem: Problem, *, greedy: bool) -> tuple[Validated, list[NDAr
 
 
 def random_forest(problem: Problem) -> Validated:
-    """Its out-of-bag predictions stand in for cross-validation."""
+    """Fit a random forest, whose out-of-bag predictions stand in for cross-validation."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     rows = problem.views["inputs"]
@@ -148,7 +148,7 @@ def boosted_trees(problem: Problem, new_model: Callable[[], Any]) -> Validated:
     return Validated(problem.joined(by_fold), lambda: Trees.of_boosting(new_model().fit(rows, labels), n_classes))
 
 
-def scores_of(model: Any, rows: Matrix, n_classes: int) -> Scores:
+def scores_of(model: Any, rows: FloatRows, n_classes: int) -> Predictions:
     """Apply a scikit-learn model. A class that it never saw gets probability 0."""
     if not n_classes:
         return model.predict(rows)[:, None]

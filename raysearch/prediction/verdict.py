@@ -20,7 +20,10 @@ class Verdict:
 
 
 def verdict_on(comparison: Comparison) -> Verdict:
-    """It rests on all the labels, since the user has them. An exact tie goes to the raw features."""
+    """Recommend an embedding or the raw features, by their scores with all the labels, since the user has those.
+
+    An exact tie goes to the raw features.
+    """
     *fewer, full = comparison.standings
     embedding, raw = full.best_of(*comparison.embeddings), full.best_of(*RAW)
     best, other = (embedding, raw) if full.lead(embedding, raw).mean > 0 else (raw, embedding)

@@ -13,7 +13,7 @@ from scipy import sparse
 from raysearch.encoder.rank_scaling import RankScaler
 from raysearch.encoder.saved import SavedEncoder, SavedModel
 
-Matrix = NDArray[np.float32]
+FloatRows = NDArray[np.float32]
 
 MAX_GRAPH_ROWS = 4_000
 _NEIGHBOURS, _DIFFUSION_STEPS = 10, 12
@@ -27,11 +27,11 @@ _ROWS_AT_ONCE = 4_096
 class NeighbourGraph:
     """Embedded rows, and where a random walk over their nearest neighbours takes each of them on average."""
 
-    nodes: Matrix  # (nodes, width), of unit length
-    diffused: Matrix  # (nodes, width)
+    nodes: FloatRows  # (nodes, width), of unit length
+    diffused: FloatRows  # (nodes, width)
 
     @classmethod
-    def fit(cls, embedding: Matrix) -> Self:
+    def fit(cls, embedding: FloatRows) -> Self:
         nodes = _unit(np.unique(embedding, axis=0))
         edges = _nearest(nodes, nodes)
         edges = edges + edges.T
@@ -40,7 +40,7 @@ class NeighbourGraph:
             diffused = step @ diffused
         return cls(nodes, diffused)
 
-    def __call__(self, embedding: Matrix) -> Matrix:
+    def __call__(self, embedding: FloatRows) -> FloatRows:
         """Give each row the mean direction of its nearest nodes after the walk."""
         return _unit(_nearest(_unit(embedding), self.nodes) @ self.diffused)
 
@@ -55,8 +55,11 @@ class Representation:
     others: dict[str, SavedModel]  # further encoders of the run, by method
 
     @classmethod
-    def fit(cls, encoder: SavedEncoder, sample: Matrix, others: Sequence[SavedModel] = ()) -> Self:
-        """`sample` holds preprocessed rows in random order, labelled or not."""
+    def fit(cls, encoder: SavedEncoder, sample: FloatRows, others: Sequence[SavedModel] = ()) -> Self:
+        """Fit the rank scaling and the neighbour graph.
+
+        `sample` holds preprocessed rows in random order, labelled or not.
+        """
         rank_scaler = encoder.input_scaler
         if rank_scaler is None:
             rank_scaler = RankScaler.fit(torch.from_numpy(sample), torch.tensor(encoder.preprocessor.numeric))
@@ -64,20 +67,20 @@ class Representation:
         return cls(encoder, rank_scaler, graph, {model.candidate.method: model for model in others})
 
 
-class Views(dict[str, Matrix]):
-    """Each view of some rows as (rows, columns), computed when it is first asked for.
+class Views(dict[str, FloatRows]):
+    """A dict of some rows' views, each (rows, columns) and computed when it is first asked for.
 
     `inputs` are z-scores and one-hot codes, and `clipped` the same within 4 deviations. `ranks` lie between 0 and 1,
     and `scaled` is halfway between those and z-scores. `pretraining` is what the run's encoders read. The others are
     `embedding`, `diffused`, and the names of `Representation.others`.
     """
 
-    def __init__(self, representation: Representation, inputs: Matrix) -> None:
+    def __init__(self, representation: Representation, inputs: FloatRows) -> None:
         super().__init__(inputs=inputs)
         self.representation = representation
 
     @torch.no_grad()
-    def __missing__(self, name: str) -> Matrix:
+    def __missing__(self, name: str) -> FloatRows:
         representation, inputs = self.representation, self["inputs"]
         encoder = representation.encoder
         match name:
@@ -100,11 +103,11 @@ class Views(dict[str, Matrix]):
         return view
 
 
-def _unit(rows: Matrix) -> Matrix:
+def _unit(rows: FloatRows) -> FloatRows:
     return F.normalize(torch.from_numpy(rows), dim=1).numpy()
 
 
-def _nearest(rows: Matrix, nodes: Matrix) -> sparse.csr_array:
+def _nearest(rows: FloatRows, nodes: FloatRows) -> sparse.csr_array:
     """Return (rows, nodes) with a 1 at each row's nearest nodes by cosine."""
     k = min(_NEIGHBOURS, len(nodes))
     blocks = torch.from_numpy(rows).split(_ROWS_AT_ONCE)

@@ -81,7 +81,10 @@ def evaluate(
     decimal: str | None = None,
     reading: ReadingOptions = INFERRED,
 ) -> Evaluation:
-    """The raw features are the columns that the first run reads."""
+    """Compare the runs' embeddings with the raw features at predicting `target`.
+
+    The raw features are the columns that the first run reads.
+    """
     encoders = {each: SavedEncoder.load(each) for each in (run, *other_runs)}
     first = UserTable.read(table, encoders[run].preprocessor, reading, decimal)
     column = labels_of(first, target, (), may_be_new=False)

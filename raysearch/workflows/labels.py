@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from raysearch.errors import InputError
-from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.targets import is_labelled
 from raysearch.tables.files.reading_options import INFERRED
 from raysearch.tables.names import fold, locate, quoted
+from raysearch.tables.splits import RowNumbers
 from raysearch.tables.values.cells import categories, to_cells
 from raysearch.workflows.user_table import POSITION_COLUMNS, UserTable, read_sheet
 

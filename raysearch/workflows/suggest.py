@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
-from raysearch.prediction.folds import RowNumbers
 from raysearch.prediction.suggestions import MIN_LABELS_FOR_DOUBT, doubt_of, suggest_rows
 from raysearch.prediction.targets import Needs, Target, Task, TooFewLabelsError, is_labelled, read_target
 from raysearch.tables.files.overwriting import check_output, copies_rows_of
 from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.files.writing import write_batches
+from raysearch.tables.splits import RowNumbers
 from raysearch.workflows.labels import labels_of, position_column
 from raysearch.workflows.train import fit_predictor
 from raysearch.workflows.user_table import UserTable

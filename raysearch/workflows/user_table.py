@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from raysearch.errors import InputError
-from raysearch.prediction.folds import RowNumbers
-from raysearch.prediction.views import Matrix
+from raysearch.prediction.views import FloatRows
 from raysearch.tables.files.reading import read_table
 from raysearch.tables.files.reading_options import ReadingOptions
 from raysearch.tables.names import check_unnamed_width, locate, quoted
 from raysearch.tables.preprocessing import Preprocessor
+from raysearch.tables.splits import RowNumbers
 from raysearch.tables.totals import totals_rows
 
 POSITION_COLUMNS = ("row", "table_row")
@@ -41,7 +41,7 @@ class UserTable:
         rows = np.delete(np.arange(len(frame)), totals_rows(frame, name=name, skip=POSITION_COLUMNS))
         return cls(name, frame, adapted, rows, list(adapted.notation.warnings))
 
-    def inputs(self, rows: RowNumbers, *, check: bool = False) -> Matrix:
+    def inputs(self, rows: RowNumbers, *, check: bool = False) -> FloatRows:
         """Preprocess some rows. With `check`, how they are unlike the training rows is added to `notes`."""
         drift = self.preprocessor.new_drift() if check else None
         try:
@@ -55,7 +55,7 @@ class UserTable:
         self.notes.extend(drift.check(self.name) if drift else [])
         return inputs
 
-    def sample(self, most: int, seed: int) -> Matrix:
+    def sample(self, most: int, seed: int) -> FloatRows:
         """Preprocess up to `most` random rows, or fewer of a very wide table."""
         most = min(most, _SAMPLE_CELLS // len(self.preprocessor.source))
         return self.inputs(np.random.default_rng(seed).permutation(self.rows)[:most])
