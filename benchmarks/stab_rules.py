@@ -21,7 +21,7 @@ from raysearch.studies.stab.findings import Findings
 from raysearch.studies.stab.headline import headline_of
 from raysearch.studies.stab.plan import PAPER, plan_stab
 
-# Each picks the best sum of ranks in these scores. The first is the study's own.
+# Each picks the best sum of ranks in these scores. The second is the study's own.
 RULES = (
     ("uniformity", "alignment"),
     ("uniformity", "shared_alignment"),

@@ -8,7 +8,7 @@ import numpy as np
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.methods.stab import StabCandidate
 from raysearch.search.dispatch import Search
-from raysearch.search.rules import Balance, Exhaustive
+from raysearch.search.rules import Exhaustive
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.studies.judges import ProbeJudge
@@ -36,10 +36,8 @@ def plan_stab(tables: Sequence[LabelledTable], space: Space, protocol: Protocol,
         usable = space_for(protocol.applied_to(space), table.name, workloads[table.name, 0].matrix)
         families = _families(usable, protocol.max_steps) | {"control": control}
         searches += [
-            # Balance is how `select` picks among STab's candidates; on augmentations it would train a pair.
-            Search(
-                name, Exhaustive(family) if name in ("contrastive", "control") else Balance(family), table.name, (seed,)
-            )
+            # It ranks by shared alignment. STab's own alignment always favours the lowest drop rates.
+            Search(name, Exhaustive(family), table.name, (seed,))
             for seed in protocol.seeds
             for name, family in families.items()
         ]

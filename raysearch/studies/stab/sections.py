@@ -20,7 +20,8 @@ _METHOD = (
     "Encoders are pretrained on 70% of the rows and scored without labels on another 10%. Logistic regression learns "
     "from the frozen embeddings of that 80%, and is tested on the rest. Income leaves out its incomplete rows.",
     "In each split, STab's drop rates and stopping point are those with the best sum of ranks in uniformity and "
-    "alignment. The best by validation labels is the most accurate on the 10%, under a probe that learnt from the 70%.",
+    "shared alignment. The best by validation labels is the most accurate on the 10%, under a probe that learnt from "
+    "the 70%.",
     "Gaussian masks have the mean and variance of DropConnect's, and approximate it. DropOut masks a layer's inputs.",
     "Differences are paired within a split. Intervals and tests take each split of each table as one unit. A table's "
     "splits share rows, so they speak of these tables and not of tables at large.",
