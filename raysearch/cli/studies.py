@@ -26,10 +26,10 @@ Datasets = Annotated[
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Read NAME.parquet from here instead of from OpenML.")
 ]
-Splits = Annotated[int | None, typer.Option(min=1, metavar="N", help="Instead of the preset's.")]
+Splits = Annotated[int | None, typer.Option(min=1, metavar="N", help="The number of splits. Unset: the preset's.")]
 MaxRows = Annotated[int | None, typer.Option(min=100, metavar="N", help="Use at most N rows a split.")]
 Precision = Annotated[
-    Literal["auto", "float32", "bfloat16"] | None, typer.Option(help="Of the matrix products in training.")
+    Literal["auto", "float32", "bfloat16"] | None, typer.Option(help="The precision of training's matrix products.")
 ]
 
 

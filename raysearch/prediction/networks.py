@@ -63,7 +63,7 @@ def can_fine_tune(problem: Problem) -> bool:
 
 
 def fine_tuned(problem: Problem) -> Validated:
-    """Each fold tunes the next of the pick's encoders. All of them are kept."""
+    """Cross-validate fine-tuned encoders, and keep all of them. Each fold tunes the next of the pick's encoders."""
     rows, labels = torch.from_numpy(problem.views["pretraining"]), torch.from_numpy(problem.labels)
     candidates, by_fold = [], []
     tuned: list[dict[str, FloatRows]] = []

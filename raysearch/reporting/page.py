@@ -41,7 +41,7 @@ class Scatter:
 
 @dataclass(frozen=True)
 class Marked:
-    """Text with one of the template's styles: code, strong, good, bad or unsure."""
+    """Text with one of the template's styles: code, strong, good, bad or undecided."""
 
     text: str
     style: str

@@ -23,11 +23,11 @@ _FUSION_ROWS = 8_192
 
 def extra_trees_accuracy(training: Labelled, test: Labelled) -> float:
     classes, codes = training.labels.cpu().unique(return_inverse=True)
-    chances = extra_trees(training.rows.cpu().numpy(), codes.numpy(), test.rows.cpu().numpy(), len(classes))
-    return (classes[torch.from_numpy(chances).argmax(1)] == test.labels.cpu()).double().mean().item()
+    probabilities = extra_trees(training.rows.cpu().numpy(), codes.numpy(), test.rows.cpu().numpy(), len(classes))
+    return (classes[torch.from_numpy(probabilities).argmax(1)] == test.labels.cpu()).double().mean().item()
 
 
-def fused_default_figures(
+def fused_default_metrics(
     rows: DeviceMatrix, training: Labelled, test: Labelled, *, seed: int, precision: Precision, max_steps: int | None
 ) -> dict[str, float]:
     """Pretrain and fuse the `default` space without labels, then test logistic regression on its embedding."""
@@ -45,12 +45,12 @@ def fused_default_figures(
         if outcome.status == "ok":
             model = SavedModel(candidate, {name: tensor.cpu() for name, tensor in weights.items()})
             members.append(model.as_function(rows.source.cpu().numpy()))
-    figures: dict[str, float] = {"default_models": len(candidates), "default_steps": steps}
+    metrics: dict[str, float] = {"default_models": len(candidates), "default_steps": steps}
     if members:
         with torch.no_grad():
             fusion = Fusion.fit(scaler, members, sample, RandomStream(seed))
             known, new = (fusion(members, part.rows.cpu())[None].to(part.rows.device) for part in (training, test))
         # The embedding's scale is made for this penalty.
         probe = fit_probes(known, training.labels, standardise=False)
-        (figures["default_accuracy"],) = probe.accuracy(new, test.labels)
-    return figures
+        (metrics["default_accuracy"],) = probe.accuracy(new, test.labels)
+    return metrics

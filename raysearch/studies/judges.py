@@ -20,7 +20,7 @@ from raysearch.pretraining.cuda_streams import read
 from raysearch.pretraining.device_matrix import DeviceMatrix, to_device
 from raysearch.pretraining.method import encoder_of
 from raysearch.pretraining.networks import Weights, take_models
-from raysearch.studies.alternatives import extra_trees_accuracy, fused_default_figures
+from raysearch.studies.alternatives import extra_trees_accuracy, fused_default_metrics
 from raysearch.studies.probes import fit_probes
 from raysearch.studies.tcga.tasks import BinaryTask, column_name
 
@@ -66,7 +66,7 @@ class FineTuningJudge(ABC):
 class AccuracyJudge(FineTuningJudge):
     """Fine-tunes on the labelled part of the pretraining rows, and fits a probe there.
 
-    The control's row also gets the figures of what needs no search: raw features, extra trees and the fused default.
+    The control's row also gets the metrics of what needs no search: raw features, extra trees and the fused default.
     """
 
     training_labels: NDArray[np.int64]  # of the first training rows, which are in shuffled order
@@ -87,7 +87,7 @@ class AccuracyJudge(FineTuningJudge):
         task, tuned, steps = self._fine_tune(candidate, encoders, rows, training, validation)
         with torch.no_grad():
             probes = fit_probes(task.encoder(encoders, training.rows), training.labels, standardise=True)
-            figures: dict[str, Sequence[float]] = {
+            metrics: dict[str, Sequence[float]] = {
                 "accuracy": task.accuracy(tuned, test),
                 "validation_accuracy": task.accuracy(tuned, validation),
                 "validation_loss": read(task.validation_loss(tuned)),
@@ -96,18 +96,21 @@ class AccuracyJudge(FineTuningJudge):
             }
         if candidate.method == "control":
             raw = fit_probes(training.rows[None], training.labels, standardise=False)
-            figures["raw_probe_accuracy"] = raw.accuracy(test.rows[None], test.labels) * len(steps)
-            figures["extra_trees_accuracy"] = [extra_trees_accuracy(training, test)] * len(steps)
-            default = fused_default_figures(
+            metrics["raw_probe_accuracy"] = raw.accuracy(test.rows[None], test.labels) * len(steps)
+            metrics["extra_trees_accuracy"] = [extra_trees_accuracy(training, test)] * len(steps)
+            default = fused_default_metrics(
                 rows, training, test, seed=self.seed, precision=candidate.precision, max_steps=self.max_steps
             )
-            figures |= {name: [value] * len(steps) for name, value in default.items()}
-        return _by_model(figures)
+            metrics |= {name: [value] * len(steps) for name, value in default.items()}
+        return _by_model(metrics)
 
 
 @dataclass(frozen=True)
 class ProbeJudge:
-    """Logistic regression on frozen embeddings. The probe that is tested learns from all but the test rows."""
+    """A judge that fits logistic regression on frozen embeddings.
+
+    The probe that is tested learns from all but the test rows.
+    """
 
     labels: NDArray[np.int64]  # of the training rows, then of the validation rows
     test_rows: NDArray[np.float32]
@@ -124,16 +127,16 @@ class ProbeJudge:
             return probes.accuracy(features[:, n_learnt:end], labels[n_learnt:end])
 
         encoder, models = encoder_of(candidate, rows.n_inputs, rows.source), range(len(next(iter(encoders.values()))))
-        figures: dict[str, list[float]] = {"probe_accuracy": [], "validation_accuracy": []}
+        metrics: dict[str, list[float]] = {"probe_accuracy": [], "validation_accuracy": []}
         size = math.ceil(len(models) / _PROBED_PARTS)
         for first in models[::size]:
             embeddings = encoder(take_models(encoders, list(models[first : first + size])), inputs)
-            figures["probe_accuracy"] += accuracy(embeddings, n_known, len(labels))
-            figures["validation_accuracy"] += accuracy(embeddings, n_train, n_known)
+            metrics["probe_accuracy"] += accuracy(embeddings, n_known, len(labels))
+            metrics["validation_accuracy"] += accuracy(embeddings, n_train, n_known)
         if candidate.method == "control":
             raw = accuracy(inputs[None], n_known, len(labels), standardise=False)
-            figures["raw_probe_accuracy"] = raw * len(models)
-        return _by_model(figures)
+            metrics["raw_probe_accuracy"] = raw * len(models)
+        return _by_model(metrics)
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,7 @@ class TaskJudge(FineTuningJudge):
 
     def __call__(self, candidate: Candidate, encoders: Weights, rows: DeviceMatrix) -> Metrics:
         device, steps = rows.train.device, []
-        figures: dict[tuple[str, bool], dict[int, list[float]]] = {}
+        metrics: dict[tuple[str, bool], dict[int, list[float]]] = {}
         for task in self.tasks:
             training, validation, test = (
                 Labelled(to_device(self.task_rows[part.rows], device), to_device(part.labels, device))
@@ -162,10 +165,10 @@ class TaskJudge(FineTuningJudge):
                 raw = fit_probes(training.rows[None], training.labels, standardise=False)
                 measures["raw_probe_auroc"] = auroc(raw.logits(test.rows[None]), test.labels) * len(own_steps)
             for measure, values in measures.items():
-                figures.setdefault((measure, task.balanced), {})[task.number] = values
+                metrics.setdefault((measure, task.balanced), {})[task.number] = values
 
         columns: dict[str, Any] = {"fine_tuning_steps": np.sum(steps, axis=0)}
-        for (measure, balanced), by_task in figures.items():
+        for (measure, balanced), by_task in metrics.items():
             columns[column_name(measure, balanced)] = np.mean(list(by_task.values()), axis=0)
             columns |= {column_name(measure, balanced, number): values for number, values in by_task.items()}
         return _by_model(columns)

@@ -26,7 +26,10 @@ MAX_NUMERIC_CLASSES = 100
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
-    """Each column of `features` is numeric or a category; `labels` are class codes from 0, without gaps."""
+    """A table with a class for each row.
+
+    Each column of `features` is numeric or a category; `labels` are class codes from 0, without gaps.
+    """
 
     name: str
     features: pd.DataFrame
@@ -108,7 +111,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         content = pq.read_table(path)
     except (OSError, pa.ArrowException) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"{path} cannot be read as Parquet ({reason}). Replace it with a sound copy.") from error
+        raise InputError(f"{path} cannot be read as Parquet ({reason}). Replace it with an undamaged copy.") from error
     frame = content.to_pandas()
     if "target" not in frame:
         raise InputError(f"{path} has no column 'target'. Give that name to the column that holds the class.")

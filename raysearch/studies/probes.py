@@ -58,7 +58,10 @@ def fit_probes(features: Tensor, labels: Tensor, *, standardise: bool) -> Probes
 
 
 def _logits(features: Tensor, coefficients: Tensor) -> Tensor:
-    """With two classes there is one output, as in scikit-learn, and the first class's logit is 0."""
+    """Return the probes' logits.
+
+    With two classes there is one output, as in scikit-learn, and the first class's logit is 0.
+    """
     outputs = product(features, coefficients[:, :-1], coefficients[:, -1:])
     return F.pad(outputs, (1, 0)) if outputs.shape[2] == 1 else outputs
 
@@ -68,7 +71,10 @@ def _dot(first: Tensor, second: Tensor) -> Tensor:
 
 
 class _Lbfgs:
-    """An iteration tries one step for each model. A model that rejects it tries a shorter one in the next."""
+    """L-BFGS for a pack of models.
+
+    An iteration tries one step for each model. A model that rejects it tries a shorter one in the next.
+    """
 
     def __init__(self, features: Tensor, codes: Tensor, n_classes: int) -> None:
         n_models, _, n_features = features.shape
@@ -77,14 +83,14 @@ class _Lbfgs:
         self.point = features.new_zeros(self.shape).flatten(1)
         self._loss, self._gradient = self._evaluate(self.point)
         # The latest changes of the point and of the gradient, oldest first, and the inverses of their dot products.
-        self._moves, self._turns = features.new_zeros(2, MEMORY, *self.point.shape)
+        self._moves, self._gradient_changes = features.new_zeros(2, MEMORY, *self.point.shape)
         self._inverses = features.new_zeros(MEMORY, n_models, 1)
         self._length = features.new_ones(n_models, 1)
         self._inverse_curvature = self._gradient.norm(dim=1, keepdim=True).clamp_min(1e-12).reciprocal()
 
     @property
     def state(self) -> list[list[Tensor]]:
-        history = self._moves, self._turns, self._inverses, self._inverse_curvature
+        history = self._moves, self._gradient_changes, self._inverses, self._inverse_curvature
         return [[tensor] for tensor in (self.point, self._loss, self._gradient, self._length, *history)]
 
     def unfinished(self) -> Tensor:
@@ -93,32 +99,36 @@ class _Lbfgs:
     def iterate(self) -> None:
         move = self._direction().mul_(self._length)
         loss, gradient = self._evaluate(self.point + move)
-        turn = gradient - self._gradient
-        curvature = _dot(move, turn)
+        change = gradient - self._gradient
+        curvature = _dot(move, change)
         lower = loss <= self._loss + _SUFFICIENT_DECREASE * _dot(self._gradient, move)
         accepted = lower & (curvature > 0) & self.unfinished()
 
-        for history, latest in ((self._moves, move), (self._turns, turn), (self._inverses, curvature.reciprocal())):
+        for history, latest in (
+            (self._moves, move),
+            (self._gradient_changes, change),
+            (self._inverses, curvature.reciprocal()),
+        ):
             torch.where(accepted, torch.cat([history[1:], latest[None]]), history, out=history)
         for held, new in (
             (self.point, self.point + move),
             (self._loss, loss),
             (self._gradient, gradient),
-            (self._inverse_curvature, curvature / _dot(turn, turn)),
+            (self._inverse_curvature, curvature / _dot(change, change)),
         ):
             torch.where(accepted, new, held, out=held)
         self._length.mul_(_BACKTRACKING).masked_fill_(accepted, 1.0)
 
     def _direction(self) -> Tensor:
-        """The two-loop recursion (Nocedal, 1980)."""
-        direction, shares = -self._gradient, []
-        history = list(zip(self._moves, self._turns, self._inverses, strict=True))
-        for move, turn, inverse in reversed(history):
-            shares.append(inverse * _dot(move, direction))
-            direction.addcmul_(shares[-1], turn, value=-1)
+        """Return the search direction, by the two-loop recursion (Nocedal, 1980)."""
+        direction, alphas = -self._gradient, []
+        history = list(zip(self._moves, self._gradient_changes, self._inverses, strict=True))
+        for move, change, inverse in reversed(history):
+            alphas.append(inverse * _dot(move, direction))
+            direction.addcmul_(alphas[-1], change, value=-1)
         direction *= self._inverse_curvature
-        for move, turn, inverse in history:
-            direction.addcmul_(shares.pop() - inverse * _dot(turn, direction), move)
+        for move, change, inverse in history:
+            direction.addcmul_(alphas.pop() - inverse * _dot(change, direction), move)
         return direction
 
     def _evaluate(self, point: Tensor) -> tuple[Tensor, Tensor]:

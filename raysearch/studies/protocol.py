@@ -1,4 +1,4 @@
-"""What studies share: a protocol, splits whose labels only a judge holds, and the way from a plan to its report."""
+"""The parts that all studies share: the protocol, the splits whose labels only a judge holds, and running a plan."""
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -83,7 +83,10 @@ def study_plan(
     reductions: Sequence[str] = (),
     **details: Any,
 ) -> Plan:
-    """`settings`, `reductions` and `details` add a study's own to those that follow from the protocol."""
+    """Build a study's plan and manifest.
+
+    `settings`, `reductions` and `details` add a study's own to those that follow from the protocol.
+    """
     fixed = {f"--{name.replace('_', '-')}": value for name, value in asdict(protocol).items() if name != "splits"}
     manifest = Manifest(
         command=paper.command,
@@ -105,7 +108,7 @@ def study_plan(
 
 
 def control_for(paper: Paper, space: Space, fields: Sequence[str] = NETWORK_FIELDS) -> Space:
-    """The untrained network of a space, whose candidates must agree in `fields`."""
+    """Return a space that holds the untrained network of `space`, whose candidates must agree in `fields`."""
     if "control" in space.by_method():
         raise InputError(f"{paper.command} adds its own control. Remove `control:` from the space {space.name}.")
     network = {name: getattr(space.candidates[0], name) for name in fields}

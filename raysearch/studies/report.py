@@ -27,5 +27,5 @@ def headline(folder: RunFolder) -> list[str]:
 
 
 def _module(study: Study, name: str) -> ModuleType:
-    """Each study has a folder here, named as its command, with the same modules."""
+    """Import one of a study's modules. Each study has a folder here, named as its command, with the same modules."""
     return import_module(f"raysearch.studies.{study.manifest.command}.{name}")

@@ -113,7 +113,7 @@ def test_ft_transformer_is_pretrained_and_fine_tuned_beside_stab_on_the_mlp(tmp_
 
 
 def test_a_method_that_the_study_would_not_train_is_refused():
-    with pytest.raises(InputError, match="cc18 has no place for subtab"):
+    with pytest.raises(InputError, match="cc18 cannot use subtab"):
         plan_cc18([TABLE], load_space("stab-table"), BRIEF)
 
 

@@ -69,8 +69,8 @@ def test_verdicts(leads, verdict):
 
 
 def test_the_evidence_shown_is_what_decided_the_verdict():
-    wild = estimate(-900, 1, 2, 3, 4, 5)
-    assert deciding_rival({"wild": wild, "refuting": AGAINST}) == "refuting"
+    outlier = estimate(-900, 1, 2, 3, 4, 5)
+    assert deciding_rival({"outlier": outlier, "refuting": AGAINST}) == "refuting"
     assert deciding_rival({"clear": CLEAR, "in doubt": estimate(900, -1, -2, 3, 4, 5)}) == "in doubt"
 
 

@@ -68,7 +68,7 @@ def test_neither_task_rows_nor_answers_reach_pretraining_or_preprocessing():
     assert before.matrix.train.shape[1] == (DIGITS.drop(columns="target").nunique() > 1).sum()
 
 
-def test_a_tasks_figures_are_those_of_its_own_fine_tuned_model_on_its_test_rows():
+def test_a_tasks_metrics_are_those_of_its_own_fine_tuned_model_on_its_test_rows():
     workload = plan(sizes=TaskRows(8, 4, 16)).workloads["digits", 0]
     rows, pack = (
         DeviceMatrix.from_matrix(workload.matrix, torch.device("cpu")),

@@ -17,7 +17,7 @@ _MAX_DEVIATIONS = 2
 
 
 def rank_maps(panels: Mapping[str, Ranks]) -> Figure:
-    """Heat maps side by side, by their titles."""
+    """Draw heat maps of ranks side by side, under their titles."""
     n_rivals, n_columns = np.max([ranks.means.shape for ranks in panels.values()], axis=0)
     figure = blank_figure(len(panels) * (2.4 + 0.6 * n_columns), 1.1 + 0.34 * n_rivals)
     for axes, (title, ranks) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):

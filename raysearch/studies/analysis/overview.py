@@ -31,6 +31,6 @@ def unusable_models(study: Study) -> list[str | Listing]:
 
 
 def scope(study: Study) -> str:
-    """The words with which a headline opens."""
+    """Return the words with which a headline opens: the numbers of tables and splits."""
     reduced = ", reduced from the paper's protocol" if study.manifest.details.get("reductions") else ""
     return f"On {count(len(study.tables), 'table')} and {count(study.n_splits, 'split')}{reduced}"

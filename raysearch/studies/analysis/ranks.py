@@ -22,13 +22,19 @@ _CONTEST = [*SPLIT, *(name for name in ContrastiveCandidate.model_fields if name
 
 @dataclass(frozen=True)
 class Ranks:
-    """Rank 1 is best. `by_table` has a row for each (table, rival), and a column for each rate and for their mean."""
+    """Mean ranks of rivals, where 1 is best.
+
+    `by_table` has a row for each (table, rival), and a column for each rate and for their mean.
+    """
 
     by_table: pd.DataFrame
 
     @classmethod
     def of(cls, models: pd.DataFrame, measure: str) -> Self:
-        """The column `augmentations` names the rivals. Ties share their ranks, and a missing value ranks last."""
+        """Rank the rivals in the column `augmentations` by `measure`.
+
+        Ties share their ranks, and a missing value ranks last.
+        """
         contests = models.groupby(_CONTEST, dropna=False)[measure]
         rank, n_rivals = contests.rank(ascending=False, na_option="bottom"), contests.transform("size")
         # Stretched to one range, or a table without GN would flatter every rival but GN.
@@ -53,22 +59,22 @@ class Ranks:
 
     @property
     def means(self) -> pd.DataFrame:
-        """(rivals, rates and their mean), over tables."""
+        """The mean ranks over tables, as (rivals, rates and their mean)."""
         return self.by_table.groupby("augmentations").mean().loc[self.rivals]
 
     @property
     def spans(self) -> pd.DataFrame:
-        """(tables, rivals): how far a rival's worst rank over the rates lies from its best."""
+        """The distance from each rival's best rank over the rates to its worst, as (tables, rivals)."""
         by_rate = self.by_table[self.rates]
         return (by_rate.max(axis=1) - by_rate.min(axis=1)).unstack()
 
     def place(self, rival: str) -> int:
-        """By mean rank, from 1. Rivals that tie share the better place."""
+        """Return a rival's place by mean rank, from 1. Rivals that tie share the better place."""
         means = self.means[MEAN].round(9)
         return 1 + int((means < means[rival]).sum())
 
     def at(self, rate: str = MEAN) -> pd.DataFrame:
-        """(tables, rivals)."""
+        """Return the ranks at one rate, as (tables, rivals)."""
         return self.by_table[rate].unstack()[self.rivals]
 
     @property
@@ -77,35 +83,38 @@ class Ranks:
 
 
 def grid_of(study: Study, n_augmentations: int) -> pd.DataFrame:
-    """The grid's singles (1) or pairs (2). Optuna's models lie between its rates and are no part of it."""
+    """Return the grid's models with one augmentation or two.
+
+    Optuna's models lie between its rates and are no part of it.
+    """
     grid = study.tried("exhaustive")
     return grid[grid["augmentations"].str.count(r"\+") == n_augmentations - 1]
 
 
 def chosen_pairs(study: Study) -> dict[str, str]:
-    """The augmentations that the balance rule chose, for each table where it chose any."""
+    """Return the augmentations that the balance rule chose, for each table where it chose any."""
     return {each.table: each.picks[0].columns()["augmentations"] for each in study.searches("balance") if each.picks}
 
 
 def with_pair(models: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """Adds the rule's pair as a rival. It is ranked at every rate, also at one where it was unusable."""
+    """Add the rule's pair as a rival. It is ranked at every rate, also at one where it was unusable."""
     tried = pd.concat([study.tried("balance"), study.tried("exhaustive")]).drop_duplicates([*SPLIT, "key"])
     pair = tried[tried["augmentations"] == tried["table"].map(chosen_pairs(study))]
     return pd.concat([models, pair.assign(augmentations=PAIR)], ignore_index=True)
 
 
 def with_control(models: pd.DataFrame, study: Study, measure: str) -> pd.DataFrame:
-    """Adds Control as a rival. It has no rate, so the one model of a split enters every contest there."""
+    """Add Control as a rival. It has no rate, so the one model of a split enters every contest there."""
     control = models[_CONTEST].drop_duplicates().merge(study.tried("control")[[*SPLIT, measure]])
     return pd.concat([models, control.assign(augmentations=CONTROL)], ignore_index=True)
 
 
 def pair_among_singles(study: Study, measure: str) -> Ranks:
-    """The singles and the rule's pair; in a measure that takes labels, Control too."""
+    """Rank the single augmentations and the rule's pair; in a measure that takes labels, Control too."""
     rivals = usable_scores(with_pair(grid_of(study, 1), study))
     return Ranks.of(rivals if measure in SCORES else with_control(rivals, study, measure), measure)
 
 
 def usable_scores(models: pd.DataFrame) -> pd.DataFrame:
-    """Blanks the scores of collapsed models, whose alignment is perfect, so that they rank last as in the rule."""
+    """Blank the scores of collapsed models, whose alignment is perfect, so that they rank last as in the rule."""
     return models.assign(**{name: models[name].where(models["status"] == "ok") for name in SCORES})

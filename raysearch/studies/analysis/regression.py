@@ -12,7 +12,7 @@ _CONSTANT = 1e-12
 
 
 def standardised(models: pd.DataFrame) -> pd.DataFrame:
-    """A row for each (table, candidate): its means over splits, in standard deviations of its table.
+    """Return each (table, candidate)'s means over splits, in standard deviations of its table.
 
     Unusable models are left out, and so is a table in which one of the three columns does not vary.
     """
@@ -24,7 +24,10 @@ def standardised(models: pd.DataFrame) -> pd.DataFrame:
 
 
 def coefficients(points: pd.DataFrame) -> dict[str, Estimate]:
-    """Pooled least squares, with intervals clustered by table. NaN if the points do not determine the two."""
+    """Regress accuracy on the two scores by pooled least squares, with intervals clustered by table.
+
+    The coefficients are NaN if the points do not determine both.
+    """
     x, y = points[SCORES].to_numpy(), points["accuracy"].to_numpy()
     if len(x) < len(SCORES) or np.linalg.matrix_rank(x.T @ x) < len(SCORES):
         return {name: Estimate.of(pd.Series(dtype=float)) for name in SCORES}

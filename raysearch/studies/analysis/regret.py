@@ -12,7 +12,10 @@ BEST, DEFAULT, EXTRA_TREES = "exhaustive_best", "fused_default", "extra_trees"
 
 @dataclass(frozen=True)
 class Choice:
-    """`by_split` has a row for each (table, seed). Accuracies are percentages, and NaN where nothing was usable."""
+    """The results of one way of choosing a model.
+
+    `by_split` has a row for each (table, seed). Accuracies are percentages, and NaN where nothing was usable.
+    """
 
     label: str
     uses_labels: bool
@@ -28,7 +31,10 @@ class Choice:
         return Estimate.of(self.by_table(column))
 
     def gain_over(self, other: "Choice") -> Estimate:
-        """Paired split by split, so a split that either lacks counts for neither."""
+        """Estimate the gain in accuracy over `other`.
+
+        It is paired split by split, so a split that either lacks counts for neither.
+        """
         return Estimate.of((self.by_split["accuracy"] - other.by_split["accuracy"]).groupby("table").mean())
 
 
@@ -42,7 +48,10 @@ def choices_of(study: Study) -> dict[str, Choice]:
     best_accuracy, raw_accuracy = percent(best)["accuracy"], percent(control)["raw_probe_accuracy"]
 
     def choice(label: str, picks: pd.DataFrame, cost: pd.DataFrame, tuned: pd.DataFrame | None = None) -> Choice:
-        """Several `picks` in a split count as their mean. `tuned` are the models fine-tuned in order to choose."""
+        """Evaluate one way of choosing a model.
+
+        Several `picks` in a split count as their mean. `tuned` are the models fine-tuned in order to choose.
+        """
         scored = percent(picks)
         by_split = cost.assign(
             accuracy=scored["accuracy"],
@@ -82,12 +91,12 @@ def choices_of(study: Study) -> dict[str, Choice]:
 
 
 def best_on_validation(models: pd.DataFrame) -> pd.DataFrame:
-    """One model for each split: the best validation accuracy, then the lowest validation loss."""
+    """Pick one model for each split: the best validation accuracy, then the lowest validation loss."""
     judged = models.dropna(subset="validation_accuracy")
     ordered = judged.sort_values(["validation_accuracy", "validation_loss", "key"], ascending=[False, True, True])
     return ordered.drop_duplicates(SPLIT)
 
 
 def raw_probe_accuracy(study: Study) -> pd.Series:
-    """Logistic regression on the preprocessed columns, in percent, by table."""
+    """Return the accuracy of logistic regression on the preprocessed columns, in percent, by table."""
     return 100 * study.tried("control").groupby("table")["raw_probe_accuracy"].mean()

@@ -38,7 +38,7 @@ class Estimate:
 
     @classmethod
     def of(cls, by_unit: pd.Series, unit: str = "table") -> Self:
-        """A unit whose value is NaN is left out."""
+        """Estimate the mean of one value for each unit. A unit whose value is NaN is left out."""
         values = by_unit.dropna().to_numpy(float).round(_DECIMALS)
         n_units, nonzero = len(values), values[values != 0]
         mean = round(float(values.mean()), _DECIMALS) if n_units else math.nan
@@ -52,7 +52,7 @@ class Estimate:
         return cls(mean, mean - margin, mean + margin, p, n_units, n_positive, n_negative, unit)
 
     def flat(self, quantity: str, name: str) -> dict[str, float]:
-        """As entries of a summary."""
+        """Return the mean, the interval and the p-value as entries of a summary."""
         parts = {"": self.mean, "_low": self.low, "_high": self.high, "_p": self.p}
         return {f"{quantity}{suffix}/{name}": value for suffix, value in parts.items()}
 
@@ -61,7 +61,10 @@ class Estimate:
         return self.low > 0 or self.high < 0
 
     def beyond_noise(self, n_comparisons: int = 1) -> bool:
-        """Whether the interval and the test both exclude zero. The test is Bonferroni-corrected for `n_comparisons`."""
+        """Return whether the interval and the test both exclude zero.
+
+        The test is Bonferroni-corrected for `n_comparisons`.
+        """
         return self.p * n_comparisons < LEVEL and self.excludes_zero
 
 

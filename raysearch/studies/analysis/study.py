@@ -54,7 +54,10 @@ class Study:
         return cls(manifest, results, selections).with_columns(_JUDGED)
 
     def with_columns(self, judged: Sequence[str]) -> Self:
-        """A diverged model is not judged, so a judge's column may be missing altogether."""
+        """Return the study with any of these columns that it lacks added as NaN.
+
+        A diverged model is not judged, so a judge's column may be missing altogether.
+        """
         return replace(self, results=self.results.reindex(columns=self.results.columns.union(list(judged), sort=False)))
 
     @property
@@ -69,7 +72,7 @@ class Study:
         return int((self.results["status"] == status).sum())
 
     def sizes(self) -> dict[str, float]:
-        """The entries with which every summary starts."""
+        """Return the numbers of tables, splits and models, with which every summary starts."""
         models = {f"models/{status}": self.n_models(status) for status in UNUSABLE}
         return {"tables": len(self.tables), "splits": self.n_splits, "models/trained": len(self.results), **models}
 
@@ -77,7 +80,7 @@ class Study:
         return [selection for selection in self.selections if selection.searcher == searcher]
 
     def tried(self, searcher: str) -> pd.DataFrame:
-        """The rows of `results` that a searcher asked for."""
+        """Return the rows of `results` that a searcher asked for."""
         return self.results.merge(_ids(self.searches(searcher), lambda selection: selection.tried))
 
     def picked(self, searcher: str) -> pd.DataFrame:

@@ -26,7 +26,7 @@ class Claim:
 
 
 def verdict_on(leads: Collection[Estimate]) -> ClaimVerdict:
-    """For a claim that all of `leads` are positive.
+    """Judge a claim that all of `leads` are positive.
 
     To hold, it must pass every test, which needs no correction. Any one test can refute it, which does.
     """
@@ -41,7 +41,10 @@ def verdict_on(leads: Collection[Estimate]) -> ClaimVerdict:
 
 
 def deciding_rival(leads: Mapping[str, Estimate]) -> str:
-    """The lead that explains the verdict: the least of those that refute the claim, or else of those in doubt."""
+    """Return the rival whose lead explains the verdict.
+
+    That is the least of the leads that refute the claim, or else of those in doubt.
+    """
 
     def order(rival: str) -> tuple[bool, bool, float]:
         lead = leads[rival]

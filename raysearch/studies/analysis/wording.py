@@ -20,20 +20,20 @@ def p_is(p: float) -> str:
 
 
 def tested(estimate: Estimate) -> list[str | Marked]:
-    """A listing's cells: the mean, bold if it is beyond noise, then those under `TEST_HEADER`."""
+    """Format an estimate as a listing's cells: the mean, bold if it is beyond noise, then those under `TEST_HEADER`."""
     mean = Marked(number(estimate.mean, "+.2f"), "strong" if estimate.beyond_noise() else "")
     return [mean, interval(estimate), p_value(estimate.p)]
 
 
 def support(estimate: Estimate) -> str:
-    """What stands behind a mean, for the brackets after it."""
+    """Format a mean's interval and p-value, for the brackets after it."""
     if estimate.n_units < 2:
         return f"one {estimate.unit}, so no interval"
     return f"95% interval {interval(estimate)}, Wilcoxon {p_is(estimate.p)}"
 
 
 def comparison(subject: str, gain: Estimate, other: str) -> str:
-    """A sentence on a difference in accuracy, which says so if it may be noise."""
+    """Write a sentence on a difference in accuracy, which says so if it may be noise."""
     if not gain.n_units:
         return f"{subject} cannot be compared with {other}: no split has a usable model of both."
     gap = f"{number(abs(gain.mean))} points {'below' if gain.mean < 0 else 'above'}" if gain.mean else "level with"

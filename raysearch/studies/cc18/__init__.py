@@ -1,1 +1,1 @@
-"""What the report of `cc18` says."""
+"""The `cc18` study: its plan and its report."""

@@ -59,7 +59,7 @@ def label_free_claims(singles: Mapping[str, Ranks]) -> list[Claim]:
 
 
 def _other_pairs(findings: Findings) -> pd.DataFrame:
-    """A pair is no rival on the tables where the rule chose it."""
+    """Return the pairs' ranks by table, with each pair blanked on the tables where the rule chose it."""
     if findings.pairs is None:
         return pd.DataFrame()
     ranks, chosen = findings.pairs.at(), chosen_pairs(findings.study)
@@ -67,14 +67,17 @@ def _other_pairs(findings: Findings) -> pd.DataFrame:
 
 
 def _leads(by_table: pd.DataFrame, favourite: str) -> dict[str, Estimate]:
-    """How far below each rival's value the favourite's is, on the tables that have both."""
+    """Estimate how far the favourite's value lies below each rival's, on the tables that have both."""
     rivals = list(by_table.columns.drop(favourite)) if favourite in by_table else []
     leads = {rival: Estimate.of(by_table[rival] - by_table[favourite]) for rival in rivals}
     return {rival: lead for rival, lead in leads.items() if lead.n_units}
 
 
 def _claim(text: str, leads: dict[str, Estimate], opening: str, measure: str = "mean rank") -> Claim:
-    """The evidence starts with `opening`, and ends with the rival that decides the verdict."""
+    """Build a claim with its verdict.
+
+    The evidence starts with `opening`, and ends with the rival that decides the verdict.
+    """
     if not leads:
         return Claim(text, ClaimVerdict.UNTESTED, _NO_RIVALS)
     verdict, rival = verdict_on(leads.values()), deciding_rival(leads)

@@ -29,24 +29,24 @@ class Findings:
 
     @cached_property
     def singles(self) -> dict[str, Ranks]:
-        """By score: the singles among themselves, as the rule sees them."""
+        """The single augmentations' ranks among themselves in each score, as the rule sees them."""
         singles = usable_scores(grid_of(self.study, 1))
         return {score: Ranks.of(singles, score) for score in SCORES}
 
     @cached_property
     def ranks(self) -> dict[str, Ranks]:
-        """By score and for accuracy: the singles with the rule's pair, and in accuracy with Control."""
+        """The ranks of the singles and the rule's pair, in each score and in accuracy, where Control joins them."""
         return {measure: pair_among_singles(self.study, measure) for measure in (*SCORES, "accuracy")}
 
     @cached_property
     def pairs(self) -> Ranks | None:
-        """In accuracy. None if the grid has no pairs."""
+        """The pairs' ranks in accuracy, or None if the grid has no pairs."""
         pairs = grid_of(self.study, 2)
         return Ranks.of(with_pair(pairs, self.study), "accuracy") if len(pairs) else None
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        """The paper regresses on its singles only."""
+        """The standardised scores and accuracies for the regression: of the singles only, as in the paper."""
         return standardised(grid_of(self.study, 1))
 
     @cached_property
@@ -63,7 +63,7 @@ class Findings:
         return {name: choice for name, choice in self.choices.items() if name != EXTRA_TREES}
 
     def summary(self) -> dict[str, float]:
-        """Accuracies and regrets are in percent."""
+        """Return the numbers for summary.json. Accuracies and regrets are in percent."""
         numbers = self.study.sizes() | {"probe_accuracy/raw_features": float(raw_probe_accuracy(self.study).mean())}
         for name, choice in self.choices.items():
             numbers |= {f"{column}/{name}": choice.mean(column) for column in ("accuracy", "probe_accuracy", "steps")}

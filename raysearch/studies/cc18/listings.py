@@ -45,8 +45,8 @@ def claims(findings: Findings) -> list[Listing]:
 
 def _verdict(claim: Claim) -> Marked:
     if claim.changes_with_reading:
-        return Marked(f"{claim.verdict} *", "unsure")
-    return Marked(claim.verdict, _STYLES.get(claim.verdict, "unsure"))
+        return Marked(f"{claim.verdict} *", "undecided")
+    return Marked(claim.verdict, _STYLES.get(claim.verdict, "undecided"))
 
 
 def regrets(findings: Findings) -> Listing:

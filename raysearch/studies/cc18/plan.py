@@ -27,7 +27,10 @@ PRESETS = {"paper": Protocol(PAPER.splits), "quick": Protocol(splits=1, max_rows
 
 
 def plan_cc18(tables: Sequence[LabelledTable], space: Space, protocol: Protocol, *, command_line: str = "") -> Plan:
-    """`space` may give STab's candidates too; otherwise the bundled grid of drop rates is used."""
+    """Plan the `cc18` study.
+
+    `space` may give STab's candidates too; otherwise the bundled grid of drop rates is used.
+    """
     contrastive, stab, control = (protocol.applied_to(family) for family in _families(space))
     seeds = protocol.seeds
     searches: list[Search] = []
@@ -71,7 +74,7 @@ def _families(space: Space) -> list[Space]:
     if "contrastive" not in methods:
         raise InputError(f"cc18 compares augmentations, and the space {space.name} has no contrastive candidates.")
     if others := methods.keys() - {"contrastive", "stab", "control"}:
-        raise InputError(f"cc18 has no place for {min(others)}. Remove it from {space.name}, or give that to `stab`.")
+        raise InputError(f"cc18 cannot use {min(others)}. Remove it from {space.name}, or run it with `stab`.")
     contrastive = Space(space.name, tuple(methods["contrastive"]))
     control = control_for(PAPER, Space(space.name, (*contrastive.candidates, *methods.get("control", ()))))
     if "stab" in methods:

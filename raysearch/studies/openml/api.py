@@ -19,11 +19,11 @@ _REFUSALS = {"111": "does not exist on OpenML", "112": "is private on OpenML"}
 
 
 class RequestFailed(Exception):
-    """Another attempt, or the other file format, may succeed."""
+    """Raised when a request fails, and another attempt or the other file format may succeed."""
 
 
 class Unusable(Exception):
-    """No attempt can succeed. The text completes "data id N ..."."""
+    """Raised when no attempt to fetch a table can succeed. The text completes "data id N ..."."""
 
 
 @dataclass(frozen=True)

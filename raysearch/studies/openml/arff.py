@@ -18,7 +18,7 @@ class UnreadableArff(Exception):
 
 
 def read_arff(path: Path) -> pd.DataFrame:
-    """Numeric columns as float64, the others as categories.
+    """Read an ARFF file, with numeric columns as float64 and the others as categories.
 
     A cell that a sparse row leaves out is 0, or a nominal column's first level. It is not missing; `?` is.
     """

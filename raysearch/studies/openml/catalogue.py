@@ -123,7 +123,7 @@ _BY_ID = {data_id: name for name, data_id in DATA_IDS.items()}
 
 
 def resolve_names(names: Sequence[str]) -> dict[str, int]:
-    """Each table's own name and OpenML data id, in the order given and without repeats.
+    """Return each table's own name and OpenML data id, in the order given and without repeats.
 
     A name is a CC18 name in any letter case, or a data id. A table outside CC18 is called `openml-ID`,
     because OpenML's names are not unique.

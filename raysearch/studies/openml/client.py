@@ -46,7 +46,10 @@ def timeout_seconds() -> float:
 
 
 class OpenMLClient:
-    """Gives a request up after `timeout` seconds without a byte. Downloads pass through the folder `scratch`."""
+    """Fetches tables from OpenML.
+
+    Gives a request up after `timeout` seconds without a byte. Downloads pass through the folder `scratch`.
+    """
 
     def __init__(self, server: str, timeout: float, scratch: Path) -> None:
         self._api, self._scratch = Api(server, timeout), scratch
@@ -86,7 +89,7 @@ class OpenMLClient:
                 errors[form] = error
                 continue
             for failed, reason in errors.items():
-                logger.info("Took %s as %s, since its %s file failed: %s.", name, form, failed, reason)
+                logger.info("Fetched %s as %s, since its %s file failed: %s.", name, form, failed, reason)
                 self._preferred = form
             return frame
         reasons = "; ".join(f"{form}: {error}" for form, error in errors.items())

@@ -1,1 +1,1 @@
-"""What the report of `stab` says."""
+"""The `stab` study: its plan and its report."""

@@ -46,13 +46,13 @@ class Findings:
 
     @cached_property
     def tables(self) -> dict[str, str]:
-        """Each table's name in the paper, in the paper's order; then any others."""
+        """The tables' names in the paper, in the paper's order; then any others."""
         order = dict.fromkeys([*STAB_TABLES, *self.study.tables])
         return {table: STAB_TABLES.get(table, table) for table in order if table in self.study.tables}
 
     @cached_property
     def masks(self) -> list[str]:
-        """Those of this run, the nearest to the paper's first."""
+        """The masks that this run used, the nearest to the paper's first."""
         return [mask for mask in MASKS if self.study.searches(f"stab_{mask}")]
 
     @cached_property
@@ -85,7 +85,7 @@ class Findings:
 
     @cached_property
     def mask_gains(self) -> dict[tuple[str, str], pd.Series]:
-        """By two masks: the first's gain in each split, over all candidates that differ in the mask alone."""
+        """The gain of one mask over another in each split, over all candidates that differ in the mask alone."""
         accuracy = {
             mask: 100 * self.study.tried(f"stab_{mask}").set_index(_ALL_BUT_THE_MASK)["probe_accuracy"].astype(float)
             for mask in self.masks
@@ -96,7 +96,7 @@ class Findings:
         }
 
     def summary(self) -> dict[str, float]:
-        """In percent."""
+        """Return the numbers for summary.json. Accuracies are in percent."""
         numbers = self.study.sizes()
         for name, row in self.rows.items():
             numbers |= {f"accuracy/{name}/{table}": float(row.on(table).mean()) for table in self.tables}

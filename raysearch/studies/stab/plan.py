@@ -25,7 +25,7 @@ PRESETS = {"paper": Protocol(PAPER.splits), "quick": Protocol(splits=1, max_rows
 
 
 def plan_stab(tables: Sequence[LabelledTable], space: Space, protocol: Protocol, *, command_line: str = "") -> Plan:
-    """Each method, and each of STab's masks, is one search in each split."""
+    """Plan the `stab` study. Each method, and each of STab's masks, is one search in each split."""
     control = protocol.applied_to(control_for(PAPER, space, ("encoder", "width", "depth")))
     searches: list[Search] = []
     workloads: dict[tuple[str, int], Workload] = {}
@@ -55,7 +55,7 @@ def plan_stab(tables: Sequence[LabelledTable], space: Space, protocol: Protocol,
 
 
 def _as_published(table: LabelledTable) -> LabelledTable:
-    """The paper takes its preprocessing from SubTab, which drops Income's incomplete rows."""
+    """Drop Income's incomplete rows, as SubTab does, from which the paper takes its preprocessing."""
     if STAB_TABLES.get(table.name) != "Income":
         return table
     complete = table.features.notna().all(axis=1).to_numpy()
@@ -70,7 +70,10 @@ def _workload(table: LabelledTable, seed: int, protocol: Protocol) -> Workload:
 
 
 def _families(space: Space, max_steps: int | None) -> dict[str, Space]:
-    """By method, and for STab by mask. Stopping points beyond `max_steps` would be one model, so they become one."""
+    """Split a space by method, and STab's by mask.
+
+    Stopping points beyond `max_steps` would be one model, so they become one.
+    """
     families: dict[str, dict[Candidate, None]] = {}
     for each in space.candidates:
         if isinstance(each, StabCandidate):

@@ -59,7 +59,7 @@ def _table_1(findings: Findings) -> Section:
         lines,
         caption="Test accuracy in percent: the mean and standard deviation over splits.",
     )
-    marks = "Dots are means, grey ticks single splits, and crosses the paper's figures. Orange is chosen with labels."
+    marks = "Dots are means, grey ticks single splits, and crosses the paper's numbers. Orange is chosen with labels."
     return Section("Table 1", [text, listing, picture("accuracies", figures.accuracies(findings), marks)])
 
 

@@ -1,1 +1,1 @@
-"""What the report of `tcga` says."""
+"""The `tcga` study: its plan and its report."""

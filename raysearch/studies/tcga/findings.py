@@ -39,12 +39,12 @@ class Findings:
 
     @cached_property
     def ranks(self) -> dict[str, Ranks]:
-        """By score and measure."""
+        """The ranks of the singles and the rule's pair, in each score and measure."""
         return {measure: pair_among_singles(self.study, measure) for measure in (*SCORES, *MEASURES)}
 
     @cached_property
     def pairs(self) -> Ranks | None:
-        """In AUROC: the rule's pair among the grid's others. None if there are none."""
+        """The AUROC ranks of the rule's pair among the grid's other pairs, or None if there are none."""
         pairs = grid_of(self.study, 2)
         others = pairs[pairs["augmentations"] != self.pair]
         return Ranks.of(with_pair(others, self.study), "auroc") if len(others) else None
@@ -55,7 +55,7 @@ class Findings:
         return sorted(set(grid_of(self.study, 1)["corruption_rate"] == RANDOM))
 
     def rivals(self, random: bool | None = None) -> dict[str, pd.DataFrame]:
-        """The models of each single, of the pair and of Control, at the random rate or at the fixed ones."""
+        """Return the models of each single, of the pair and of Control, at the random rate or at the fixed ones."""
         random = self.rate_kinds[0] if random is None else random
         models = with_pair(grid_of(self.study, 1), self.study)
         models = models[(models["corruption_rate"] == RANDOM) == random]
@@ -63,13 +63,13 @@ class Findings:
         return by_name | {CONTROL: self.study.tried("control")}
 
     def gains(self, measure: str) -> dict[str, Estimate]:
-        """The pair's gain over each rival, in points. Rates are averaged within a split first."""
+        """Estimate the pair's gain over each rival, in points. Rates are averaged within a split first."""
         means = {name: 100 * models.groupby("seed")[measure].mean() for name, models in self.rivals().items()}
         pair = means.pop(PAIR, pd.Series(dtype=float))
         return {name: Estimate.of(pair - other, "split") for name, other in means.items()}
 
     def points(self, column: str = "auroc") -> pd.DataFrame:
-        """The singles, with `column` in the place of accuracy."""
+        """Return the singles' standardised scores for the regression, with `column` in the place of accuracy."""
         singles = pd.concat(models for name, models in self.rivals().items() if name not in (PAIR, CONTROL))
         return standardised(singles.assign(accuracy=singles[column]))
 

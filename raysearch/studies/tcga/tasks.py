@@ -39,7 +39,7 @@ class TaskRows(NamedTuple):
         return ",".join(map(str, self))
 
     def counts(self, balanced: bool) -> tuple[list[int], list[int]]:
-        """The negative rows of each part, and the positive ones."""
+        """Return the number of negative rows in each part, and of positive ones."""
         positives = [size // _ONE_IN[balanced] for size in self]
         return [size - n for size, n in zip(self, positives, strict=True)], positives
 
@@ -51,13 +51,13 @@ class TaskRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """What a task predicts. `answers` has 1 or 0 for each row of the table, or -1 where it has neither."""
+    """A binary target for a task. `answers` has 1 or 0 for each row of the table, or -1 where it has neither."""
 
     name: str
     answers: NDArray[np.int64]
 
 
-class Part(NamedTuple):
+class TaskPart(NamedTuple):
     rows: RowNumbers
     labels: NDArray[np.int64]
 
@@ -66,24 +66,24 @@ class Part(NamedTuple):
 class BinaryTask:
     number: int  # of its question, from 1
     balanced: bool  # or else 25:75
-    train: Part
-    validation: Part
-    test: Part
+    train: TaskPart
+    validation: TaskPart
+    test: TaskPart
 
     @property
-    def parts(self) -> tuple[Part, Part, Part]:
+    def parts(self) -> tuple[TaskPart, TaskPart, TaskPart]:
         return self.train, self.validation, self.test
 
 
 def column_name(measure: str, balanced: bool = True, number: int | None = None) -> str:
-    """Of a task's figure in a results table. Without a number, of the mean over tasks."""
+    """Return the results column of a task's metric, or without a `number` that of the mean over tasks."""
     return f"{'' if balanced else 'imbalanced_'}{measure}{f'_task{number}' if number else ''}"
 
 
 def read_questions(
     frame: pd.DataFrame, target: str, asked: Sequence[str], table: str
 ) -> tuple[list[Question], list[str]]:
-    """The questions, and the columns that hold their answers.
+    """Parse the tasks that were asked for. Return their targets, and the columns that those come from.
 
     TYPE asks for one type in `target` against the rest, and TYPE:COL for a binary column within that type.
     With nothing asked, the five largest types each stand against the rest.
@@ -115,7 +115,9 @@ def read_questions(
 
 
 def draw_tasks(questions: Sequence[Question], sizes: TaskRows, seed: int) -> tuple[RowNumbers, list[BinaryTask]]:
-    """The rows that tasks use, and each question's two tasks, whose row numbers are positions among those rows.
+    """Sample the tasks' rows.
+
+    Return all rows used, and each question's two tasks, whose row numbers are positions among those rows.
 
     All draw from the head of one shuffle. So tasks share rows, which leaves as many as possible for pretraining.
     """
@@ -133,7 +135,7 @@ def draw_tasks(questions: Sequence[Question], sizes: TaskRows, seed: int) -> tup
                 for rows, counts in zip(pair, sizes.counts(balanced), strict=True)
             )
             parts = (
-                Part(np.concatenate(rows), np.repeat([0, 1], [len(each) for each in rows]))
+                TaskPart(np.concatenate(rows), np.repeat([0, 1], [len(each) for each in rows]))
                 for rows in zip(negatives, positives, strict=True)
             )
             tasks.append(BinaryTask(number, balanced, *parts))
@@ -149,7 +151,7 @@ def _categories(frame: pd.DataFrame, column: str, table: str, flag: str) -> tupl
 def _within_type(
     frame: pd.DataFrame, of_type: NDArray[np.bool_], kind: str, column: str, table: str
 ) -> tuple[str, Question]:
-    """The rarer of the two values is the positive one."""
+    """Build the target of a binary column within one type. The rarer of the two values is the positive one."""
     column, codes, names = _categories(frame, column, table, "--task")
     answered = of_type & (codes >= 0)
     values, counts = np.unique(codes[answered], return_counts=True)
