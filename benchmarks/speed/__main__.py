@@ -17,6 +17,7 @@ SECTIONS = {
         host_calls.host,
         search.search,
         search.default,
+        search.operators,
         study.cc18,
         commands.embed,
         commands.startup,

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -37,12 +36,16 @@ def embed(setting: Setting) -> None:
     def forward(batch_size: int) -> int:
         return sum(len(network(batch)) for batch in rows.split(batch_size))
 
+    def embed_to_new_file(folder: Path) -> int:
+        n_written = embed_table(folder / "run", folder / "table.parquet", folder / "z.parquet")
+        # Renaming over an old file would make the system flush the new one to disk.
+        (folder / "z.parquet").unlink()
+        return n_written
+
     with _project(n_rows, setting) as folder:
         contenders = {f"forward pass, {size} rows at a time": partial(forward, size) for size in (512, 4096)}
-        # A new file each time, or the system's freeing of the last one would be timed too.
-        outputs = (folder / f"z{number}.parquet" for number in count())
-        contenders["embed"] = lambda: embed_table(folder / "run", folder / "table.parquet", next(outputs))
-        rate = rates(contenders, "Rows", setting, turns=3)
+        contenders["embed"] = partial(embed_to_new_file, folder)
+        rate = rates(contenders, "Rows", setting, turns=7)
     against_target("embed", f"{rate.pop('embed') / max(rate.values()):.0%} of the forward pass's rate", "70%")
 
 

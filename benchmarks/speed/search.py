@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from benchmarks.speed import samples
 from benchmarks.speed.baselines import BATCH_SIZE
@@ -16,10 +17,11 @@ from benchmarks.speed.setting import Setting
 from benchmarks.speed.timing import against_target
 from raysearch.pretraining.schedule import steps_per_epoch
 from raysearch.runs.folder import RunFolder
+from raysearch.search.devices import claim_device
 from raysearch.search.dispatch import Search
 from raysearch.search.rules import Exhaustive
 from raysearch.search.spaces import Space
-from raysearch.search.work import Workload
+from raysearch.search.work import Pack, Workload, train_pack
 from raysearch.tables.columns import ColumnChoices
 from raysearch.tables.matrix import Matrix
 from raysearch.tune.running import Compute, run_searches
@@ -33,7 +35,7 @@ _SHOWN = ["steps", "uniformity", "alignment", "shared_alignment", "effective_ran
 def search(setting: Setting) -> None:
     """An 84-model search against Ray Tune with one model in each trial (B)."""
     matrix = samples.matrix(setting.tiny)
-    space = Space("paper-defaults", tuple(setting.candidates("paper", 4 if setting.tiny else 84)))
+    space = Space("paper-defaults", tuple(setting.candidates("paper-defaults", 4 if setting.tiny else 84)))
     seeds, n_epochs = (range(3), 4) if setting.on_gpu else (range(1), 2)
     # On a GPU B is slower in bfloat16, since it waits for launches and autocast adds some.
     precisions = setting.only or (PRECISIONS[:1] if setting.on_gpu else PRECISIONS)
@@ -78,6 +80,19 @@ def default(setting: Setting) -> None:
         trials = run_search(setting.space("default"), plan.matrix, [0], 1 if setting.tiny else 1_000, setting)
     measured = f"{trials.ended.max() - trials.began.min():.1f} s"
     against_target("Training the default", measured, "3 s" if setting.on_gpu else "none on a CPU")
+
+
+def operators(setting: Setting) -> None:
+    """Where one CPU pack of the search spends its time, by torch's operators."""
+    matrix, device = samples.matrix(setting.tiny), claim_device(0.0)
+    workload = Workload(matrix, 2 * steps_per_epoch(len(matrix.train), BATCH_SIZE))
+    for precision in setting.only or PRECISIONS:
+        pack = Pack("table", 0, tuple(setting.candidates("paper-defaults", 84, precision=precision)[::8]))
+        train_pack(pack, Workload(matrix, 1), device)
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            train_pack(pack, workload, device)
+        times = pd.Series({event.key: event.self_cpu_time_total for event in profile.key_averages()})
+        print(precision, (times / times.sum()).nlargest(8).to_string(float_format="{:.0%}".format), sep="\n")
 
 
 def _shares(n_cpus: int, setting: Setting) -> list[tuple[int, dict[str, float]]]:

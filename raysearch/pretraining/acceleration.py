@@ -1,5 +1,6 @@
 """Settings that make a step faster, and change its result by rounding alone."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -11,6 +12,7 @@ from raysearch.pretraining.candidates import Precision
 
 # Each table, method and size of pack needs a graph, and one process serves many of them.
 _MAX_GRAPHS = 256
+_setting_threads = threading.Lock()
 
 
 def precision_on(device: torch.device, precision: Precision) -> Precision:
@@ -54,3 +56,14 @@ def keep_freed_memory() -> None:
     Freeing one large block makes it keep later ones.
     """
     torch.empty(30 * 2**20, dtype=torch.uint8)
+
+
+def use_one_core() -> None:
+    """Make torch compute on one core in this thread, and leave other threads as they are."""
+    with _setting_threads:
+        default = torch.get_num_threads()
+        torch.set_num_threads(1)
+        # That also set the count that new threads start with. Another thread can put it back, and leave ours at 1.
+        restoring = threading.Thread(target=torch.set_num_threads, args=(default,))
+        restoring.start()
+        restoring.join()

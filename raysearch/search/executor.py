@@ -16,7 +16,7 @@ import joblib
 import torch
 
 from raysearch.errors import RaysearchError
-from raysearch.pretraining.acceleration import keep_freed_memory
+from raysearch.pretraining.acceleration import keep_freed_memory, use_one_core
 from raysearch.pretraining.candidates import Candidate
 from raysearch.pretraining.stopping import stop_request
 from raysearch.runs.folder import RunFolder
@@ -31,7 +31,6 @@ logger = logging.getLogger(__name__)
 
 # On Windows, Ctrl-C cannot end a wait that has no timeout.
 _WAKE_SECONDS = 0.5
-_setting_threads = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -125,10 +124,4 @@ def _prepare_thread() -> None:
     """Set up this thread alone as `claim_device` sets up a Tune worker."""
     torch.set_flush_denormal(True)
     keep_freed_memory()
-    with _setting_threads:
-        default = torch.get_num_threads()
-        torch.set_num_threads(1)
-        # That also set the count that new threads start with. Another thread can put it back, and leave ours at 1.
-        restoring = threading.Thread(target=torch.set_num_threads, args=(default,))
-        restoring.start()
-        restoring.join()
+    use_one_core()

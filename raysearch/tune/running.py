@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -72,11 +71,6 @@ def run_searches(
             n_gpus = gpus_needed(nodes, len(candidates) * len(matrices), compute.gpus_per_trial)
             card_memory = devices.card_memory if embedded else partial(scaling.card_memory, n_gpus)
             placement = place(candidates, matrices, nodes, card_memory, compute.gpus_per_trial)
-            if embedded and not placement.gpus:
-                # Trials take over the idle workers, which import torch while this process imports and starts Tune.
-                for _ in range(min(placement.slots, len(candidates))):
-                    ray.remote(_import_trial).remote()
-
             from raysearch.tune.tuning import tune_until_finished
 
             logger.info("Training with %s.", placement.description)
@@ -90,10 +84,6 @@ def run_searches(
                 "Finished models are kept, and the same command continues."
             ) from error
     return dispatcher.selections
-
-
-def _import_trial() -> None:
-    import_module("raysearch.tune.trial")
 
 
 def count_devices(compute: Compute) -> tuple[int, int]:

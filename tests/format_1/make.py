@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from raysearch.runs.encoder import FORMAT
-from raysearch.search.running import Compute
-from raysearch.tables.reading import read_table
 
 from raysearch import TabularEncoder
+from raysearch.runs.encoder import FORMAT
 from raysearch.runs.folder import RunFolder
+from raysearch.search.running import Compute
 from raysearch.tables.columns import ColumnChoices
+from raysearch.tables.reading import read_table
 from raysearch.workflows.embed import embed
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select, space_named
