@@ -31,7 +31,7 @@ def test_bundled_spaces():
         "paper-defaults": 84,
         "tcga-defaults": 105,
         "ft-transformer-defaults": 84,
-        "stab-exact": 4,
+        "stab-exact": 36,
     }
     assert len({candidate.key for candidate in load_space("paper").candidates}) == 84
 
