@@ -64,8 +64,16 @@ def is_labelled(column: pd.Series) -> NDArray[np.bool_]:
 
 
 def read_target(
-    column: pd.Series, name: str, *, task: Task | None, decimal: str | None, table: str, needs: Needs = TO_EVALUATE
+    column: pd.Series,
+    name: str,
+    *,
+    task: Task | None,
+    decimal: str | None,
+    table: str,
+    needs: Needs = TO_EVALUATE,
+    origins: NDArray[np.object_] | None = None,
 ) -> Target:
+    """Read a column of labels. If `table` names several files, `origins` has the one that holds each cell."""
     cells = to_cells(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     read = decide(name, cells, declared_categorical=declared, decimal=decimal, table=table)
@@ -79,10 +87,14 @@ def read_target(
     filled, n_unparseable = np.isfinite(numbers.values), int(numbers.unparseable.sum())
     notes = []
     if n_unparseable:
-        example = quoted(str(cells[int(numbers.unparseable.argmax())]))
+        row = int(numbers.unparseable.argmax())
+        example, file = quoted(str(cells[row])), table if origins is None else origins[row]
         if read.kind != "numeric":
-            raise InputError(f"{subject} holds {example}, which is not a number. Leave out --task regression.")
-        notes.append(f"Labels that are not numbers, such as {example}, count as empty: {n_unparseable:,}.")
+            raise InputError(
+                f"column {quoted(name)} of {file} holds {example}, which is not a number. "
+                "Correct it, or leave out --task regression."
+            )
+        notes.append(f"Labels that are not numbers, such as {example} in {file}, count as empty: {n_unparseable:,}.")
     values, codes, counts = np.unique(numbers.values[filled], return_inverse=True, return_counts=True)
     if task is None and (_look_like_classes(values, counts) or (needs.per_class == 1 and _may_be_codes(values))):
         by_row = np.full(len(cells), -1)

@@ -13,7 +13,7 @@ from raysearch.prediction.comparison import Comparison, affordable_rows, compare
 from raysearch.prediction.control import untrained
 from raysearch.prediction.folds import N_FOLDS
 from raysearch.prediction.rivals import max_tree_inputs
-from raysearch.prediction.targets import Target, Task, read_target
+from raysearch.prediction.targets import TO_EVALUATE, Target, Task
 from raysearch.prediction.verdict import Verdict, verdict_on
 from raysearch.runs.fingerprints import count_seen
 from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
@@ -87,9 +87,8 @@ def evaluate(
     """
     encoders = {each: SavedEncoder.load(each) for each in (run, *other_runs)}
     first = UserTable.read(table, encoders[run].preprocessor, reading, decimal)
-    column = labels_of(first, target, (), may_be_new=False)
-    name, mark = str(column.name), decimal or first.preprocessor.decimal
-    found = read_target(column, name, task=task, decimal=mark, table=first.name)
+    column = labels_of(first, target, (), decimal, may_be_new=False)
+    name, found = column.name, column.read(task, TO_EVALUATE)
 
     n_inputs, n_classes = len(first.preprocessor.source), found.n_classes
     kept = sample_rows(found.values, n_classes, max_rows or affordable_rows(n_inputs, n_classes), seed)

@@ -3,21 +3,44 @@
 import difflib
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from raysearch.errors import InputError
-from raysearch.prediction.targets import is_labelled
+from raysearch.prediction.targets import Needs, Target, Task, is_labelled, read_target
 from raysearch.tables.files.reading_options import INFERRED
 from raysearch.tables.names import fold, locate, quoted
 from raysearch.tables.splits import RowNumbers
 from raysearch.tables.values.cells import categories, to_cells
+from raysearch.tables.values.numbers import read_numbers
+from raysearch.tables.values.votes import decimal_mark
+from raysearch.workflows.label_spellings import Source, in_one_notation, in_one_spelling
 from raysearch.workflows.user_table import POSITION_COLUMNS, UserTable, read_sheet
 
 logger = logging.getLogger(__name__)
+
+_MARK_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The target's cell for each row of a table."""
+
+    name: str
+    cells: pd.Series
+    filled: NDArray[np.bool_]
+    decimal: str | None
+    files: str  # those that hold the labels, for messages
+    origins: NDArray[np.object_]  # each cell's file
+
+    def read(self, task: Task | None, needs: Needs) -> Target:
+        return read_target(
+            self.cells, self.name, task=task, decimal=self.decimal, table=self.files, needs=needs, origins=self.origins
+        )
 
 
 def position_column(table: UserTable) -> str:
@@ -28,8 +51,8 @@ def position_column(table: UserTable) -> str:
     raise InputError(f"{table.name} has columns named both {' and '.join(map(quoted, POSITION_COLUMNS))}. Rename one.")
 
 
-def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_new: bool) -> pd.Series:
-    """Return the target's cell for each row. A later file's label replaces an earlier one.
+def labels_of(table: UserTable, target: str, files: Sequence[Path], decimal: str | None, *, may_be_new: bool) -> Labels:
+    """Join the files' labels to the table's own. A later file's label replaces an earlier one.
 
     If it `may_be_new`, the table need not have the column. A near miss is still refused, as its labels would be lost.
     """
@@ -41,18 +64,21 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
         column = table.frame[table.target_column(target)]
     else:
         column = pd.Series(None, table.frame.index, "str", target)
-    sheets = [read_sheet(file, INFERRED) for file in files]
-    written = [
-        _column(sheet, file, str(column.name), "--target names") for file, sheet in zip(files, sheets, strict=True)
+    name, sheets = str(column.name), [read_sheet(file, INFERRED) for file in files]
+    usual = decimal or table.preprocessor.decimal
+    sources = [Source(table.name, column, decimal or _mark_of(table.frame) or usual)] + [
+        Source(str(file), _column(sheet, file, name, "--target names"), _mark_of(sheet) or usual)
+        for file, sheet in zip(files, sheets, strict=True)
     ]
-    for index, file in enumerate(files):
+    own, *written = sources = in_one_spelling(in_one_notation(sources))
+    column, origins = own.cells, np.full(len(column), table.name, object)
+    for file, sheet, source in zip(files, sheets, written, strict=True):
         # Whether NA is a class can show in another file, which has EU.
-        pooled = pd.concat([each.astype(object) for each in (written[index], column, *written)])
-        has_label = is_labelled(pooled)[: len(written[index])]
-        cells = written[index][has_label]
-        rows = _positions(sheets[index][has_label], file, table)
+        pooled = pd.concat([each.cells.astype(object) for each in (source, *sources)])
+        filled = np.flatnonzero(is_labelled(pooled)[: len(sheet)])
+        cells, rows = source.cells.iloc[filled], _positions(sheet, filled, file, table)
         if not len(rows):
-            logger.warning("%s has no labels in column %s yet.", file, quoted(str(column.name)))
+            logger.warning("%s has no labels in column %s yet.", file, quoted(name))
         column = column.astype(object)
         codes, _ = categories(to_cells(pd.concat([column.iloc[rows], cells.astype(object)])))
         before, after = np.split(codes, 2)
@@ -60,8 +86,17 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], *, may_be_ne
             raise InputError(f"{file} has row {n_labels.idxmax()} more than once, with different labels. Keep one.")
         if changed := int(((before >= 0) & (before != after)).sum()):
             logger.warning("%s changes %s of the earlier labels.", file, f"{changed:,}")
-        column.iloc[rows] = cells.to_numpy(object)
-    return column.mask(~np.isin(np.arange(len(column)), table.rows)) if len(table.rows) < len(column) else column
+        column.iloc[rows], origins[rows] = cells.to_numpy(object), source.file
+    if len(table.rows) < len(column):
+        column = column.mask(~np.isin(np.arange(len(column)), table.rows))
+    has_label = is_labelled(column)
+    holders = set(origins[has_label]) or {each.file for each in written or sources}
+    named = " and ".join(dict.fromkeys(each.file for each in sources if each.file in holders))
+    return Labels(name, column, has_label, own.decimal, named, origins)
+
+
+def _mark_of(frame: pd.DataFrame) -> str | None:
+    return decimal_mark(to_cells(column) for _, column in frame.head(_MARK_ROWS).select_dtypes("str").items())
 
 
 def _column(sheet: pd.DataFrame, file: Path, name: str, why: str) -> pd.Series:
@@ -69,33 +104,34 @@ def _column(sheet: pd.DataFrame, file: Path, name: str, why: str) -> pd.Series:
     return sheet.iloc[:, at]
 
 
-def _positions(sheet: pd.DataFrame, file: Path, table: UserTable) -> RowNumbers:
-    """Return the positions in `table` of a file's rows."""
+def _positions(sheet: pd.DataFrame, filled: RowNumbers, file: Path, table: UserTable) -> RowNumbers:
+    """Return the positions in `table` of a file's `filled` rows."""
     position = position_column(table)
-    cells = _column(sheet, file, position, "`suggest` wrote and --labels needs")
-    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+    cells = _column(sheet, file, position, "`suggest` wrote and --labels needs").iloc[filled]
+    numbers = read_numbers(to_cells(cells), _mark_of(sheet)).values
     if not (valid := np.isin(numbers, np.arange(len(table.frame)))).all():
-        wrong = quoted(str(cells.iloc[int(valid.argmin())]))
+        cell, place = cells.iloc[int(valid.argmin())], f"in {file}, row {filled[valid.argmin()] + 1:,}"
+        if pd.isna(cell) or cell == "":
+            raise InputError(f"{place} has a label, but its column {quoted(position)} is empty. Fill that in too.")
         raise InputError(
-            f"column {quoted(position)} of {file} holds {wrong}, and the rows of "
+            f"{place} of column {quoted(position)} holds {quoted(str(cell))}, and the rows of "
             f"{table.name} are 0 to {len(table.frame) - 1:,}. Name the table that `suggest` read."
         )
     rows = numbers.astype(np.int64)
     if len(rows) and set(map(fold, table.preprocessor.columns)) <= set(map(fold, sheet.columns)):
-        _check_same_rows(
-            UserTable.of_frame(sheet, str(file), replace(table.preprocessor, notation=None), None), table, rows
-        )
+        copy = UserTable.of_frame(sheet, str(file), replace(table.preprocessor, notation=None), None)
+        _check_same_rows(copy, filled, table, rows)
     return rows
 
 
-def _check_same_rows(sheet: UserTable, table: UserTable, rows: RowNumbers) -> None:
+def _check_same_rows(sheet: UserTable, filled: RowNumbers, table: UserTable, rows: RowNumbers) -> None:
     """Refuse labels whose positions point at other rows, as after sorting the table or deleting from it.
 
     A spreadsheet may round or reformat a few cells, so a row may be off by a quarter of the mean squared
     distance between rows.
     """
     own, copied, others = (
-        each.clip(-4, 4) for each in (table.inputs(rows), sheet.inputs(np.arange(len(rows))), table.sample(500, 0))
+        each.clip(-4, 4) for each in (table.inputs(rows), sheet.inputs(filled), table.sample(500, 0))
     )
     moved = np.square(own - copied).sum(axis=1) > 0.5 * others.var(axis=0).sum() + 1e-6
     if moved.any():

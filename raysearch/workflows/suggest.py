@@ -11,12 +11,12 @@ import pyarrow as pa
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
 from raysearch.prediction.suggestions import MIN_LABELS_FOR_DOUBT, doubt_of, suggest_rows
-from raysearch.prediction.targets import Needs, Target, Task, TooFewLabelsError, is_labelled, read_target
+from raysearch.prediction.targets import Needs, Target, Task, TooFewLabelsError
 from raysearch.tables.files.overwriting import check_output, copies_rows_of
 from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.tables.files.writing import write_batches
 from raysearch.tables.splits import RowNumbers
-from raysearch.workflows.labels import labels_of, position_column
+from raysearch.workflows.labels import Labels, labels_of, position_column
 from raysearch.workflows.train import fit_predictor
 from raysearch.workflows.user_table import UserTable
 
@@ -54,33 +54,32 @@ def suggest(
     position = position_column(read)
     for file in (table, *labels):
         check_output(output, table=file, folder=run, is_earlier=copies_rows_of(read.frame, position), force=force)
-    column = labels_of(read, target, labels, may_be_new=True) if target else pd.Series(None, read.frame.index, "str")
-    has_label = is_labelled(column)
+    column = labels_of(read, target, labels, decimal, may_be_new=True) if target else None
+    has_label = column.filled if column else np.zeros(len(read.frame), bool)
     labelled, pool = np.flatnonzero(has_label), read.rows[~has_label[read.rows]]
     if not len(pool):
         raise InputError(f"{table} has no row without a label, so there is nothing to suggest.")
     notes = [f"Only {len(pool):,} rows have no label."] * (len(pool) < n)
 
     pool = np.sort(np.random.default_rng(seed).permutation(pool)[: max(MAX_POOL, 2 * n)])
-    found = _learnable(column, read, task, decimal or encoder.preprocessor.decimal) if target else None
+    found = _learnable(column, task) if column else None
     inputs, doubt = read.inputs(pool, check=not found), None
-    if found:
-        doubt = doubt_of(fit_predictor(run, encoder, read, str(column.name), found, seed).ensemble, inputs)
+    if column and found:
+        doubt = doubt_of(fit_predictor(run, encoder, read, column.name, found, seed).ensemble, inputs)
         notes += found.notes
     rows = pool[suggest_rows(encoder.embed(inputs), encoder.embed(read.inputs(labelled)), n, seed, doubt)]
 
     chosen = read.frame.iloc[rows]
     cells = {name: _as_arrow(chosen[name]) for name in chosen}
-    if target and column.name not in cells:
+    if column and column.name not in cells:
         cells[column.name] = pa.nulls(len(rows), pa.large_string())
     write_batches(iter([pa.table({position: rows} | cells)]), output)
     return Suggestion(rows, len(labelled), doubt is not None, [*notes, *read.notes])
 
 
-def _learnable(column: pd.Series, table: UserTable, task: Task | None, decimal: str | None) -> Target | None:
+def _learnable(column: Labels, task: Task | None) -> Target | None:
     try:
-        needs = Needs(MIN_LABELS_FOR_DOUBT, 1)
-        return read_target(column, str(column.name), task=task, decimal=decimal, table=table.name, needs=needs)
+        return column.read(task, Needs(MIN_LABELS_FOR_DOUBT, 1))
     except TooFewLabelsError:
         return None
 

@@ -7,7 +7,7 @@ from raysearch.encoder.saved import SavedEncoder
 from raysearch.prediction.fitting import fit_ensemble
 from raysearch.prediction.other_encoders import other_encoders
 from raysearch.prediction.predictor import Predictor, check_model_folder
-from raysearch.prediction.targets import TO_TRAIN, Target, Task, read_target
+from raysearch.prediction.targets import TO_TRAIN, Target, Task
 from raysearch.prediction.views import MAX_GRAPH_ROWS, Representation
 from raysearch.tables.files.reading_options import INFERRED, ReadingOptions
 from raysearch.workflows.labels import labels_of
@@ -30,11 +30,9 @@ def train(
     check_model_folder(output)
     encoder = SavedEncoder.load(run)
     read = UserTable.read(table, encoder.preprocessor, reading, decimal)
-    column = labels_of(read, target, labels, may_be_new=bool(labels))
-    name = str(column.name)
-    decimal = decimal or encoder.preprocessor.decimal
-    found = read_target(column, name, task=task, decimal=decimal, table=read.name, needs=TO_TRAIN)
-    predictor = fit_predictor(run, encoder, read, name, found, seed)
+    column = labels_of(read, target, labels, decimal, may_be_new=bool(labels))
+    found = column.read(task, TO_TRAIN)
+    predictor = fit_predictor(run, encoder, read, column.name, found, seed)
     predictor.save(output)
     return predictor, [*found.notes, *read.notes]
 
