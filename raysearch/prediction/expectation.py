@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from raysearch.prediction.folds import LOPSIDED
 from raysearch.prediction.learner import Predictions
 
+# Each row helps to predict the others, so held-out errors go together, which about doubles their mean's variance.
+_ROWS_A_TRIAL = 2
+
 
 @dataclass(frozen=True)
 class Expectation:
@@ -27,20 +30,20 @@ class Expectation:
         from scipy import stats
         from sklearn.metrics import roc_auc_score
 
+        n_trials = len(labels) / _ROWS_A_TRIAL
         if not n_classes:
             errors = np.square(predicted[:, 0] - labels) / (labels.var() or 1.0)
             # The delta method for a ratio of two means: the labels' variance is an estimate too.
             influence = errors - errors.mean() * np.square(labels - labels.mean()) / (labels.var() or 1.0)
-            margin = float(stats.t.ppf(0.975, len(labels) - 1) * influence.std(ddof=1) / math.sqrt(len(labels)))
+            margin = float(stats.t.ppf(0.975, len(labels) - 1) * influence.std(ddof=1) / math.sqrt(n_trials))
             r2 = float(1 - errors.mean())
             return cls("r2", r2, r2 - margin, min(r2 + margin, 1.0), 0.0)
-        right, counts = int((predicted.argmax(axis=1) == labels).sum()), np.bincount(labels)
-        low, high = stats.binomtest(right, len(labels)).proportion_ci(method="wilson")
+        accuracy, counts = float((predicted.argmax(axis=1) == labels).mean()), np.bincount(labels)
         commonest, seen = float(counts.max() / len(labels)), np.flatnonzero(counts > 1)
         auc = None
         if commonest > LOPSIDED and len(seen) > 1:
             auc = float(roc_auc_score(labels[:, None] == seen, predicted[:, seen]))
-        return cls("accuracy", right / len(labels), float(low), float(high), commonest, auc)
+        return cls("accuracy", accuracy, *_wilson(accuracy, n_trials), commonest, auc)
 
     def __str__(self) -> str:
         if self.metric == "r2":
@@ -52,3 +55,10 @@ class Expectation:
             f"Expected accuracy: {self.score:.1%} (95% interval {self.low:.1%} to {self.high:.1%}); "
             f"always naming the commonest class gets {self.guessing:.1%}.{auc}"
         )
+
+
+def _wilson(share: float, n_trials: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval. SciPy's takes only whole counts."""
+    pull = 1.96**2 / n_trials
+    centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return max(centre - margin, 0) / (1 + pull), 1.0 if share == 1 else (centre + margin) / (1 + pull)

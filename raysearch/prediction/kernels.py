@@ -17,6 +17,8 @@ MAX_CENTRES = 1_000
 # For features whose rows have a mean squared length of 1.
 PENALTIES = np.logspace(-3, 1.5, 10)
 _MAX_WEIGHTED_COLUMNS = 100
+# Among more rows, one label hardly moves the choice of the penalty.
+_MAX_NESTED_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ def weighted_kernel(problem: Problem, importances: list[NDArray[np.float64]]) ->
 def ridge(
     features: NDArray[np.float64], targets: Predictions
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], Predictions]:
-    """Return the weights, intercept and leave-one-out predictions at the penalty where those are closest."""
+    """Return the weights and intercept at the best penalty by leave-one-out, and the leave-one-out predictions.
+
+    Among few rows, each is predicted at the penalty that the others choose. Its own vote would flatter it.
+    """
     centre, mean = features.mean(axis=0), targets.mean(axis=0)
     centred = features - centre
     variances, axes = np.linalg.eigh(centred.T @ centred)
@@ -105,7 +110,26 @@ def ridge(
     penalties = PENALTIES * max(variances.sum() / len(features), 1e-9)
     penalty = min(penalties, key=lambda penalty: np.square(left_out(penalty) - targets).sum())
     weights = axes @ (along / (variances + penalty)[:, None])
-    return weights, mean - centre @ weights, left_out(penalty)
+    if len(features) > _MAX_NESTED_ROWS:
+        return weights, mean - centre @ weights, left_out(penalty)
+    hats = (rotated / (variances + each) @ rotated.T + 1 / len(features) for each in penalties)
+    chosen = np.argmin([_errors_without_each_row(hat, targets) for hat in hats], axis=0)
+    return weights, mean - centre @ weights, np.array(list(map(left_out, penalties)))[chosen, np.arange(len(chosen))]
+
+
+def _errors_without_each_row(hat: NDArray[np.float64], targets: Predictions) -> NDArray[np.float64]:
+    """Return for each row the others' summed squared leave-one-out error, had that row never been there.
+
+    `hat` is the (rows, rows) matrix that turns targets into fitted values. With M = I - hat and residuals r, leaving
+    out both i and j gives j the error (M_ii r_j - M_ij r_i) / (M_ii M_jj - M_ij²).
+    """
+    m = np.eye(len(hat)) - hat
+    residuals, own = m @ targets, np.diag(m)[:, None]
+    products = residuals @ residuals.T
+    lengths = np.diag(products)[:, None]
+    errors = (own**2 * lengths.T - 2 * own * m * products + m**2 * lengths) / (own * own.T - m**2).clip(1e-12) ** 2
+    np.fill_diagonal(errors, 0)
+    return errors.sum(axis=1)
 
 
 def _fit_kernel(

@@ -28,6 +28,14 @@ def test_leave_one_out_predictions_are_those_of_refitting_without_each_row(monke
     np.testing.assert_allclose((PATIENTS @ weights + intercept)[:, 0], model.fit(rows, targets[:, 0]).predict(PATIENTS))
 
 
+def test_a_rows_own_label_has_no_say_in_the_penalty_that_predicts_it():
+    rows, targets = PATIENTS[:20], PROGRESSION[:20, None]
+    left_out = kernels.ridge(rows, targets)[2]
+    for row in range(20):
+        changed = targets + 1_000 * (np.arange(20) == row)[:, None]
+        assert kernels.ridge(rows, changed)[2][row] == pytest.approx(left_out[row])
+
+
 @pytest.mark.parametrize(
     ("model", "rows", "labels", "n_classes"),
     [
@@ -108,7 +116,16 @@ def test_calibration_recovers_the_true_probabilities_from_timid_scores():
 def test_the_expected_score_and_its_interval():
     labels = np.repeat([0, 1], [9, 1])
     perfect = Expectation.of(np.eye(2)[labels], labels, 2)
-    assert (perfect.score, perfect.guessing, perfect.low) == (1, 0.9, pytest.approx(10 / (10 + 1.96**2), abs=1e-4))
+    assert (perfect.score, perfect.guessing, perfect.low) == (1, 0.9, pytest.approx(5 / (5 + 1.96**2), abs=1e-4))
     rng = np.random.default_rng(0)
     found = [Expectation.of(x[:, None], x + rng.normal(size=100), 0) for x in rng.normal(size=(300, 100))]
-    assert 0.9 < np.mean([each.low < 0.5 < each.high for each in found]) < 0.99
+    # These errors are independent, so an interval for half as many rows is wider than they need by a root of two.
+    assert 0.9 < np.mean([abs(each.score - 0.5) < (each.score - each.low) / 2**0.5 for each in found]) < 0.99
+
+
+def test_on_coin_flips_leave_one_out_expects_half():
+    found = []
+    for rng in map(np.random.default_rng, range(1_000)):
+        rows, flips = rng.normal(size=(30, 20)), rng.integers(2, size=30)
+        found.append(Expectation.of(kernels.ridge(rows, np.eye(2)[flips])[2], flips, 2))
+    assert np.mean([each.score for each in found]) == pytest.approx(0.5, abs=0.012)
