@@ -37,6 +37,7 @@ class Scatter:
     dots: Sequence[Dot]
     legend: Sequence[tuple[str, str]]  # a text and its colour
     caption: str
+    legend_title: str
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from raysearch.encoder.saved import SavedEncoder
 from raysearch.errors import InputError
+from raysearch.prediction.targets import is_labelled
 from raysearch.reporting.page import Scatter
 from raysearch.reporting.selection.row_map import row_map
 from raysearch.reporting.wording import count
@@ -24,7 +25,12 @@ def map_rows(
     names = list(read.frame.columns)
     ids = locate(encoder.preprocessor.ids, names, table=read.name, why="which was named in --id")
     coloured = locate([colour] if colour else [], names, table=read.name, why="which --color names")
-    rows = np.random.default_rng(0).permutation(read.rows)[:MAP_ROWS]
+    rows = np.random.default_rng(0).permutation(read.rows)
+    if coloured:
+        # A random sample of a large table would hold none of its few labels. They get up to half of the map.
+        filled = rows[is_labelled(read.frame.iloc[:, coloured[0]])[rows]][: MAP_ROWS // 2]
+        rows = np.r_[filled, rows[~np.isin(rows, filled)]]
+    rows = rows[:MAP_ROWS]
     components = summarise_table([], encoder, read.inputs(rows), 0, 0).components if len(rows) > 2 else []
     if not components:
         raise InputError(f"the rows of {table} are too few or too alike for a map. Name a table with more.")

@@ -145,3 +145,12 @@ def test_the_map_of_a_table_is_coloured_by_a_column_and_its_ids_stay_text(tmp_pa
     assert map_rows(folder.path, table, colour="patient").legend[-1][0] == "other"
     with pytest.raises(InputError, match="no column 'nope', which --color names"):
         map_rows(folder.path, table, colour="nope")
+
+
+def test_the_few_labelled_rows_of_a_large_table_are_on_the_map_and_on_top(tmp_path, monkeypatch):
+    monkeypatch.setattr("raysearch.workflows.map_rows.MAP_ROWS", 20)
+    selected(tmp_path / "run", frame := tumours())
+    frame.assign(target=frame["target"][:6]).to_csv(table := tmp_path / "table.csv", index=False)
+    found = map_rows(tmp_path / "run", table, colour="target")
+    assert found.legend_title == "target" and len({dot.title for dot in found.dots}) == 20
+    assert {dot.title.split()[1] for dot in found.dots[-6:]} == set("012345")

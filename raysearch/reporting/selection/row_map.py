@@ -12,7 +12,6 @@ from raysearch.reporting.page import Dot, Scatter
 from raysearch.reporting.selection.figures import axis_label
 from raysearch.runs.table_summary import Component
 from raysearch.tables.columns import ColumnChoices, plan_columns
-from raysearch.tables.names import quoted
 from raysearch.tables.preprocessing import Preprocessor
 from raysearch.tables.values.cells import categories, to_cells
 
@@ -43,10 +42,11 @@ def row_map(components: list[Component], ids: pd.DataFrame, colour_by: pd.Series
     dots = [
         Dot(round(x, 1), round(y, 1), *rest) for (x, y), *rest in zip(points.tolist(), colours, titles, strict=True)
     ]
+    # Few rows may have a label, and the grey of the others would bury them.
+    dots.sort(key=lambda dot: dot.colour != GREY)
     across, up = map(axis_label, components)
-    by = "" if colour_by is None else f" The colour is {quoted(str(colour_by.name))}."
-    caption += f" Across: {across}. Up: {up}.{by} Point at a dot to see its row, counted from 0."
-    return Scatter(_WIDTH, _HEIGHT, dots, legend, caption)
+    caption += f" Across: {across}. Up: {up}. Point at a dot to see its row, counted from 0."
+    return Scatter(_WIDTH, _HEIGHT, dots, legend, caption, "" if colour_by is None else _text(colour_by.name))
 
 
 def _colours(column: pd.Series) -> tuple[list[str], Legend]:
