@@ -19,6 +19,7 @@ def evaluate(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One or more folders that `select` wrote.")],
     table: tables.Table,
     target: Annotated[str, typer.Option(metavar="COL", help="The column to predict. Its empty cells are skipped.")],
+    labels: prediction.Labels = None,
     task: prediction.TaskOption = None,
     max_rows: Annotated[
         int | None, typer.Option(min=100, metavar="N", help="Sample at most N rows; by default 2,000 to 20,000.")
@@ -48,6 +49,7 @@ def evaluate(
                 table,
                 target,
                 other_runs=others,
+                labels=labels or [],
                 task=task,
                 max_rows=max_rows,
                 seed=seed,

@@ -75,6 +75,7 @@ def evaluate(
     target: str,
     *,
     other_runs: Sequence[Path] = (),
+    labels: Sequence[Path] = (),
     task: Task | None = None,
     max_rows: int | None = None,
     seed: int = 0,
@@ -83,23 +84,25 @@ def evaluate(
 ) -> Evaluation:
     """Compare the runs' embeddings with the raw features at predicting `target`.
 
-    The raw features are the columns that the first run reads.
+    The raw features are the columns that the first run reads. `labels` are files from `suggest`.
     """
     encoders = {each: SavedEncoder.load(each) for each in (run, *other_runs)}
     first = UserTable.read(table, encoders[run].preprocessor, reading, decimal)
-    column = labels_of(first, target, (), decimal, may_be_new=False)
+    column = labels_of(first, target, labels, decimal, may_be_new=bool(labels))
     name, found = column.name, column.read(task, TO_EVALUATE)
 
     n_inputs, n_classes = len(first.preprocessor.source), found.n_classes
     kept = sample_rows(found.values, n_classes, max_rows or affordable_rows(n_inputs, n_classes), seed)
-    rows, labels = found.rows[kept], found.values[kept]
-    if labels.min() == labels.max():
+    rows, values = found.rows[kept], found.values[kept]
+    if values.min() == values.max():
         raise InputError(f"column {quoted(name)} has one value in all {len(rows):,} sampled rows. Raise --max-rows.")
     if not n_classes:
         # No measure depends on the labels' unit, and the squares of huge ones would overflow.
-        labels = labels / np.abs(labels).max()
+        values = values / np.abs(values).max()
 
     notes = list(found.notes)
+    if labels:
+        notes.append("Rows from `suggest` are no fair sample, so the scores hold only for rows like them.")
     if found.n_empty:
         notes.append(f"Rows skipped for an empty label: {found.n_empty:,} of {len(first.frame):,}.")
     if len(rows) < len(found.rows):
@@ -115,7 +118,8 @@ def evaluate(
     embeddings, seen = {}, {}
     for each, encoder in encoders.items():
         read = first if each == run else UserTable.of_frame(first.frame, first.name, encoder.preprocessor, decimal)
-        read.target_column(name)
+        if name in first.frame:
+            read.target_column(name)
         inputs = read.inputs(rows, check=True)
         control = untrained(encoder, read.sample(_FUSION_ROWS, seed), seed)
         embeddings[str(each)] = encoder.embed(inputs), control.embed(inputs)
@@ -124,7 +128,7 @@ def evaluate(
         if set(read.preprocessor.columns) != set(first.preprocessor.columns):
             notes.append(f"{each} reads other columns than {run}, whose columns are the raw features.")
 
-    comparison = compare(embeddings, first.inputs(rows), labels, n_classes, seed)
+    comparison = compare(embeddings, first.inputs(rows), values, n_classes, seed)
     verdict, notes = verdict_on(comparison), list(dict.fromkeys(notes))
     return Evaluation(name, found, len(first.frame), len(rows), seen[run], comparison, verdict, notes)
 

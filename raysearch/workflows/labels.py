@@ -96,7 +96,8 @@ def labels_of(table: UserTable, target: str, files: Sequence[Path], decimal: str
 
 
 def _mark_of(frame: pd.DataFrame) -> str | None:
-    return decimal_mark(to_cells(column) for _, column in frame.head(_MARK_ROWS).select_dtypes("str").items())
+    text: pd.DataFrame = frame.head(_MARK_ROWS).select_dtypes("str")
+    return decimal_mark(to_cells(column) for _, column in text.items())
 
 
 def _column(sheet: pd.DataFrame, file: Path, name: str, why: str) -> pd.Series:

@@ -15,6 +15,7 @@ from raysearch.cli.demo import label_and_predict
 from raysearch.errors import InputError
 from raysearch.runs.folder import RunFolder
 from raysearch.tracking import sync
+from raysearch.workflows.evaluate import evaluate
 from raysearch.workflows.predict import predict
 from raysearch.workflows.suggest import suggest
 from raysearch.workflows.train import train
@@ -80,6 +81,14 @@ def test_rounds_of_suggestions_lead_to_predictions(run, table, tmp_path):
     assert predicted["patient"].tolist() == FRAME["patient"].tolist()
     assert (predicted["prediction"] == TRUTH).drop(labelled).mean() > 0.9
     assert ((predicted["probability_Benign"] > 0.5) == (predicted["prediction"] == "Benign")).all()
+
+
+def test_evaluate_takes_the_filled_in_files_too(run, table, tmp_path):
+    suggest(run, table, sheet := tmp_path / "sheet.csv", 24, target="outcome")
+    fill_in(sheet)
+    found = evaluate(run, table, "outcome", labels=[sheet])
+    assert (found.n_scored, found.target.classes) == (24, ("Benign", "Malignant"))
+    assert "no fair sample" in found.notes[0] and found.comparison.standings[-1].score("embedding").mean > 0.8
 
 
 def test_ten_filled_in_rows_go_straight_to_train_without_their_apostrophes(run, table, tmp_path):
@@ -237,7 +246,8 @@ def test_the_command_says_what_to_expect_and_logs_a_model_that_predicts_the_same
     )
     client = MlflowClient(uri)
     (step,) = client.search_runs([each.experiment_id for each in client.search_experiments()], "tags.level = 'step'")
-    assert step.data.metrics["expected_accuracy"] == json.loads((model / "model.json").read_text())["expected"]["score"]
+    expected = json.loads((model / "model.json").read_text())["expected"]["score"]
+    assert step.data.metrics["expected_accuracy"] == pytest.approx(expected)  # logged to six digits
     (logged,) = step.outputs.model_outputs
     served = load_model(client.get_logged_model(logged.model_id).artifact_location).predict(FRAME)
     predict(model, model.parent / "table.csv", tmp_path / "out.parquet")
