@@ -3,8 +3,10 @@
 The imports are inside the functions, because Ray reads its environment when it is first imported.
 """
 
+import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,15 +14,41 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def cluster_mode_off() -> Iterator[None]:
-    """Do what RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 does, for a Ray that was imported before it was set."""
-    from ray._private import ray_constants
-
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+def _replaced(module_name: str, name: str, value: Any) -> Iterator[None]:
+    module = import_module(module_name)
+    before = getattr(module, name)
+    setattr(module, name, value)
     try:
         yield
     finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
+        setattr(module, name, before)
+
+
+def cluster_mode_off() -> AbstractContextManager[None]:
+    """Do what RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 does, for a Ray that was imported before it was set."""
+    return _replaced("ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False)
+
+
+@contextmanager
+def core_with_own_random() -> Iterator[None]:
+    """Keep `ray.init` and `ray.shutdown` from drawing from Python's global generator.
+
+    Rewinding that generator afterwards would hand other threads the same numbers twice.
+    """
+    with ExitStack() as stack:
+        for module in ("ray._raylet", "ray._private.node", "ray._private.external_storage"):
+            stack.enter_context(_replaced(module, "random", random.Random()))
+        yield
+
+
+def tune_with_own_random() -> AbstractContextManager[None]:
+    """Keep Tune's event loop from drawing from Python's global generator."""
+    return _replaced("ray.air.execution._internal.actor_manager", "random", random.Random())
+
+
+def callbacks_uncounted() -> AbstractContextManager[None]:
+    """Keep Tune from counting callbacks for its usage statistics, for which it imports MLflow, W&B and Comet."""
+    return _replaced("ray.air._internal.usage", "tag_callbacks", lambda callbacks: False)
 
 
 def stop_autoscaler() -> None:

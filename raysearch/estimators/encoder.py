@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import rich.style  # noqa: F401  Its import draws from `random`, and Tune would import it in the middle of a fit.
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
@@ -146,6 +147,9 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Run the search. `y` is there for pipelines, and is never read."""
         started = time.monotonic()
+        # First, since a table without the columns that the loaded options name is refused below.
+        if getattr(self, "_loaded", False):
+            warnings.warn(_REFIT, stacklevel=2)
         # Only here, so that a loaded encoder needs neither Ray nor MLflow.
         from raysearch.estimators.compute import compute_for
         from raysearch.search.budget import Budget
@@ -179,15 +183,13 @@ class TabularEncoder(TransformerMixin, BaseEstimator):
                 space_option=space_option,
                 run=None if self.run is None else Path(self.run),
             )
-        if getattr(self, "_loaded", False):
-            del self._loaded
-            warnings.warn(_REFIT, stacklevel=2)
         if notes := plan.columns.notes():
             warnings.warn(" ".join(notes), stacklevel=2)
         with _run_folder(self.run) as run, compute_for(plan, asked) as compute, plain_torch():
             report = self.run is not None or self.mlflow
             select(plan, RunFolder(run), compute, lambda done: None, mlflow=self.mlflow, report=report)
             self._adopt(FittedEncoder.read(run))
+        self._loaded = False
         validate_data(self, header_of(frame), skip_check_array=True)
         return self
 

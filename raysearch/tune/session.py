@@ -2,7 +2,6 @@
 
 import logging
 import os
-import random
 import secrets
 import signal
 import site
@@ -14,9 +13,9 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import Any
 
-from raysearch.environment import environment
+from raysearch.environment import environment, variables_restored
 from raysearch.errors import RaysearchError
-from raysearch.ray_internals import cluster_mode_off, stop_autoscaler, token_loader
+from raysearch.ray_internals import cluster_mode_off, core_with_own_random, stop_autoscaler, token_loader
 
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -26,6 +25,7 @@ _ALWAYS = {
 # Without it Ray listens on the machine's outside address, which it finds by dialling a public DNS server.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _WORKER_SETUP = {"RAY_preload_python_modules": "raysearch.tune.worker_setup"}
+_SET_BY_RAY = ("RAY_CLIENT_MODE", "PYTHONBREAKPOINT")
 
 
 @contextmanager
@@ -43,20 +43,21 @@ def ray_session(address: str | None) -> Iterator[bool]:
 
 @contextmanager
 def _process_restored() -> Iterator[None]:
-    """Undo what Ray and the libraries that it imports do to this process, which may be a user's program."""
-    variables, random_state, on_error = dict(os.environ), random.getstate(), sys.excepthook
-    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    """Undo what Ray does to this process, and keep what the user's program changes meanwhile."""
+    on_error, handlers = sys.excepthook, {number: signal.getsignal(number) for number in signal.valid_signals()}
     try:
-        yield
+        with variables_restored(_SET_BY_RAY):
+            yield
     finally:
-        for name in os.environ.keys() - variables.keys():
-            del os.environ[name]
-        os.environ.update(variables)
-        random.setstate(random_state)
-        sys.excepthook = on_error
+        if _is_from_ray(sys.excepthook):
+            sys.excepthook = on_error
         for number, handler in handlers.items():
-            if handler is not None and signal.getsignal(number) != handler and _on_main_thread():
+            if handler is not None and _is_from_ray(signal.getsignal(number)) and _on_main_thread():
                 signal.signal(number, handler)
+
+
+def _is_from_ray(handler: Any) -> bool:
+    return str(getattr(handler, "__module__", "")).startswith("ray.")
 
 
 def _on_main_thread() -> bool:
@@ -76,7 +77,7 @@ def on_loopback() -> Iterator[dict[str, str]]:
 
 @contextmanager
 def _embedded() -> Iterator[None]:
-    with on_loopback() as settings, ExitStack() as stack:
+    with on_loopback() as settings, core_with_own_random(), ExitStack() as stack:
         import joblib
         import ray
         import torch
@@ -117,19 +118,20 @@ def _token() -> Iterator[str]:
 def _connected(address: str) -> Iterator[None]:
     import ray
 
-    try:
-        ray.init(address=address, logging_level=logging.WARNING)
-    except ray.exceptions.AuthenticationError as error:
-        raise RaysearchError(
-            f"the Ray cluster at {address} needs its token. Put it in RAY_AUTH_TOKEN or ~/.ray/auth_token, or set "
-            "RAY_AUTH_MODE=disabled if the cluster has none, or pass --local."
-        ) from error
-    except ConnectionError as error:
-        raise RaysearchError(f"the Ray cluster at {address} does not answer. Start it, or pass --local.") from error
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with core_with_own_random():
+        try:
+            ray.init(address=address, logging_level=logging.WARNING)
+        except ray.exceptions.AuthenticationError as error:
+            raise RaysearchError(
+                f"the Ray cluster at {address} needs its token. Put it in RAY_AUTH_TOKEN or ~/.ray/auth_token, or set "
+                "RAY_AUTH_MODE=disabled if the cluster has none, or pass --local."
+            ) from error
+        except ConnectionError as error:
+            raise RaysearchError(f"the Ray cluster at {address} does not answer. Start it, or pass --local.") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from ray.tune.experiment import Trial
 
 from raysearch.environment import environment
 from raysearch.errors import RaysearchError
+from raysearch.ray_internals import callbacks_uncounted, tune_with_own_random
 from raysearch.search.dispatch import Dispatcher
 from raysearch.search.placement import Placement
 from raysearch.search.work import Workload
@@ -48,7 +49,7 @@ def tune_until_finished(
 ) -> None:
     mailbox = open_mailbox()
     try:
-        with _errors_only("ray.tune"):
+        with _errors_only("ray.tune"), tune_with_own_random(), callbacks_uncounted():
             _fit(RuleSearcher(dispatcher, workloads, placement, mailbox, on_pack), placement, mailbox)
         return
     except (Abort, KeyboardInterrupt) as stop:

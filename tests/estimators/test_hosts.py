@@ -1,7 +1,9 @@
-"""`fit` in a notebook, first in the kernel's process and then on a Ray that it starts."""
+"""`fit` in a notebook and beside other threads, in their process and on a Ray that it starts."""
 
 import os
 import re
+import subprocess
+import sys
 import tempfile
 
 import nbformat
@@ -55,3 +57,48 @@ def test_a_notebook_shows_the_result_alone_and_keeps_its_state(space, tmp_path):
     # On import, Ray and tqdm ask any kernel for ipywidgets.
     lines = [line for text in shown for line in text.splitlines() if not re.search("ipywidgets|import tqdm", line)]
     assert lines == ["(50, 16)", "([], False)", "(50, 16)", "([], 'stopped')"]
+
+
+MEANWHILE = """
+import logging, os, random, sys, threading
+import numpy as np
+from raysearch import TabularEncoder
+from raysearch.estimators import compute
+
+def embedding():
+    table = np.random.default_rng(0).normal(size=(50, 3))
+    return TabularEncoder(space=sys.argv[1], max_steps=3).fit_transform(table)
+
+def on_error(*error):
+    sys.__excepthook__(*error)
+
+def elsewhere():
+    os.environ["ADDED"] = os.environ["CHANGED"] = "new"
+    del os.environ["REMOVED"]
+    sys.excepthook = on_error
+    drawn.append(random.random())
+    embedded.append(embedding())
+
+def once_ray_is_up(record):
+    if record.getMessage().startswith("Training with"):
+        (thread := threading.Thread(target=elsewhere)).start()
+        thread.join()
+
+logging.getLogger("raysearch.tune.running").addFilter(once_ray_is_up)
+logging.getLogger("raysearch").setLevel(logging.INFO)
+compute.MAX_THREADS = compute.RAY_STEPS = 0
+drawn, embedded, alone = [], [], random.Random(0)
+random.seed(0)
+np.testing.assert_array_equal([embedding()], embedded)
+assert [*drawn, random.random()] == [alone.random(), alone.random()]
+assert [os.environ.get(name) for name in ("ADDED", "CHANGED", "REMOVED")] == ["new", "new", None]
+assert sys.excepthook is on_error
+assert "ray" in sys.modules and "mlflow" not in sys.modules
+"""
+
+
+def test_a_fit_on_ray_keeps_what_another_thread_does_meanwhile(space):
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:
+        variables = {"HOME": home, "TMPDIR": home, "CHANGED": "old", "REMOVED": "old", "LOKY_MAX_CPU_COUNT": "1"}
+        command = [sys.executable, "-c", MEANWHILE, space]
+        subprocess.run(command, env=os.environ | variables, check=True, timeout=PATIENCE_SECONDS)

@@ -24,6 +24,8 @@ def test_a_loaded_encoder_keeps_its_options_and_a_refit_says_that_it_trains_anew
         loaded = TabularEncoder.load(tmp_path / folder)
         assert loaded.get_params() == encoder.get_params() | {"run": None}
     assert clone(loaded).fit(PEOPLE).columns_ == encoder.columns_
+    with pytest.warns(UserWarning, match="FrozenEstimator"), pytest.raises(InputError, match="'outcome'"):
+        make_pipeline(loaded, LogisticRegression()).fit(PEOPLE.drop(columns="outcome"), PEOPLE["outcome"])
     with pytest.warns(UserWarning, match="FrozenEstimator"):
         make_pipeline(loaded, LogisticRegression()).fit(PEOPLE, PEOPLE["outcome"])
     assert "outcome" not in loaded.columns_
