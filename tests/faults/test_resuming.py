@@ -1,7 +1,6 @@
 """What a later command finds in a run folder. Scores are made up, so neither Ray nor training is needed."""
 
 import errno
-import math
 import random
 import resource
 from dataclasses import replace
@@ -23,7 +22,7 @@ from raysearch.studies.labelled import LabelledTable
 from raysearch.tables.columns import ColumnChoices
 from raysearch.workflows.select_plan import plan_select
 from tests.faults.commands import small_table
-from tests.faults.dry import dispatch
+from tests.in_process import run_made_up
 
 
 def made_up(pack):
@@ -42,7 +41,7 @@ def study(splits=1, **protocol):
 
 def run(plan, folder, train=made_up, **options):
     with folder.claim(plan.manifest):
-        return dispatch(plan.searches, folder, train, lambda request: math.ceil(len(request.ids) / 8), **options)
+        return run_made_up(train, plan.searches, plan.candidates, plan.workloads, folder, **options)
 
 
 def models(packs):
@@ -63,10 +62,10 @@ def test_a_study_stopped_after_every_pack_forms_the_same_packs(whole, folder):
     reference, expected = whole
     plan, packs = study(), []
     for _ in expected:
-        dispatcher, handed_out = run(plan, folder, stop_after=1)
+        selections, handed_out = run(plan, folder, stop_after=1)
         packs += handed_out
     assert set(packs) == set(expected)
-    assert dispatcher.selections == reference.selections
+    assert selections == reference
 
 
 def test_more_splits_train_only_new_models(folder, tmp_path):
@@ -74,7 +73,7 @@ def test_more_splits_train_only_new_models(folder, tmp_path):
     grown, second = run(study(2), folder)
     assert not set(models(first)) & set(models(second))
     assert {model.seed for model in models(second)} == {1}
-    assert grown.selections == run(study(2), RunFolder(tmp_path / "at once"))[0].selections
+    assert grown == run(study(2), RunFolder(tmp_path / "at once"))[0]
 
 
 @pytest.mark.parametrize(
@@ -133,9 +132,9 @@ def test_a_disk_that_fills_in_mid_record_loses_that_pack_alone(whole, folder):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not folder.journal.path.read_bytes().endswith(b"\n")
-    dispatcher, after = run(plan, folder)
+    selections, after = run(plan, folder)
     assert models(before + after) == models(whole[1])
-    assert dispatcher.selections == whole[0].selections
+    assert selections == whole[0]
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
@@ -153,9 +152,9 @@ def test_a_model_too_large_on_its_own_fails_alone_and_the_next_run_tries_it_agai
     large = whole[1][0].ids[3]
     run(study(), folder, lambda pack: FailedPack("out of memory", True) if large in pack.ids else made_up(pack))
     assert [model for model, record in folder.journal.latest().items() if record.outcome.status == "failed"] == [large]
-    dispatcher, packs = run(study(), folder)
+    selections, packs = run(study(), folder)
     assert packs[0].ids == [large]
-    assert dispatcher.selections == whole[0].selections
+    assert selections == whole[0]
 
 
 def test_a_rule_may_ask_for_nothing_or_for_one_candidate_twice(tmp_path):
@@ -166,8 +165,9 @@ def test_a_rule_may_ask_for_nothing_or_for_one_candidate_twice(tmp_path):
             assert (yield []) == {}
             return Pick(tuple((yield [candidate, candidate])), ())
 
-    dispatcher, packs = dispatch([Search("", Awkward(), "table", (0,))], RunFolder(tmp_path), made_up, lambda _: 1)
-    assert [pack.candidates for pack in packs] == [dispatcher.selections[0].picks] == [(candidate,)]
+    searches = [Search("", Awkward(), "table", (0,))]
+    selections, packs = run_made_up(made_up, searches, [candidate], study().workloads, RunFolder(tmp_path))
+    assert [pack.candidates for pack in packs] == [selections[0].picks] == [(candidate,)]
 
 
 def test_a_warning_from_many_trials_is_shown_once(folder, monkeypatch):

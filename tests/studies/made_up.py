@@ -12,12 +12,14 @@ from raysearch.pretraining.outcomes import Outcome, Scores
 from raysearch.runs.folder import RunFolder
 from raysearch.runs.manifest import Manifest
 from raysearch.runs.records import Record
-from raysearch.search.dispatch import Dispatcher, Search
+from raysearch.search.dispatch import Search
 from raysearch.search.rules import Balance, Exhaustive
 from raysearch.search.spaces import Space
-from raysearch.search.work import TrainedPack
+from raysearch.search.work import Pack, TrainedPack, Workload
 from raysearch.studies.analysis.study import Study
 from raysearch.studies.cc18.findings import Findings
+from tests.in_process import run_made_up
+from tests.samples import tumour_matrix
 
 # From a model's table, seed and candidate to whatever it has other than `usual`.
 Changes = Callable[[str, int, Candidate], dict | None]
@@ -93,13 +95,14 @@ def finished_study(
 
 
 def made_up_run(path: Path, wanted: Manifest, searches: Sequence[Search], changes: Changes) -> RunFolder:
-    folder = RunFolder(path)
+    def train(pack: Pack) -> TrainedPack:
+        return TrainedPack([_record(pack.table, pack.seed, candidate, changes) for candidate in pack.candidates], {})
+
+    folder, workload = RunFolder(path), Workload(tumour_matrix())
+    workloads = {(search.table, seed): workload for search in searches for seed in search.seeds}
     with folder.claim(wanted):
-        dispatcher = Dispatcher(searches, folder)
-        while pack := dispatcher.next_pack(lambda pack: 1):
-            records = [_record(pack.table, pack.seed, candidate, changes) for candidate in pack.candidates]
-            dispatcher.complete(pack, TrainedPack(records, {}))
-        folder.finish(dispatcher.selections)
+        selections, _ = run_made_up(train, searches, [], workloads, folder)
+        folder.finish(selections)
     return folder
 
 
