@@ -69,9 +69,9 @@ class WithinBudget:
         pick, pace = NOTHING_USABLE, None
         for steps in rounds:
             pick = yield from self._round(steps, pick)
-        least = min(MIN_STEPS, self.max_steps)
-        if filled and max(rounds, default=0) >= least:
+        if filled:
             return self._explained(pick)
+        least = min(MIN_STEPS, self.max_steps)
         while (steps := self._next_steps(rounds, pace)) or rounds[-1] < least:
             # A run that is stopped in a round that was to fill the time resumes with that round, and ends.
             filled = not steps or (pace is not None and len(rounds) > 1 and steps * pace >= self._left() / 2)

@@ -58,6 +58,13 @@ def test_a_short_budget_still_trains_the_minimum_and_says_so(tmp_path, monkeypat
     assert len(warnings) == 1 and f"overrun by about {overrun} s" in warnings[0]
 
 
+def test_a_run_that_the_first_release_finished_below_the_minimum_keeps_its_pick(tmp_path):
+    (tmp_path / "budget.json").write_text('{"rounds": [10, 50], "filled": true}')
+    machine = Machine()
+    assert machine.run(tmp_path / "budget.json", 25).candidates[0].training_steps == 50
+    assert machine.asked == [10, 50]
+
+
 def test_max_steps_caps_the_minimum(tmp_path):
     assert Machine().run(tmp_path / "budget.json", 5, max_steps=40).candidates[0].training_steps == 40
 
