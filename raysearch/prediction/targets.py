@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from raysearch.errors import InputError
@@ -14,7 +15,7 @@ from raysearch.prediction.folds import N_FOLDS
 from raysearch.tables.column_types import Column, decide
 from raysearch.tables.names import listed, quoted
 from raysearch.tables.values.cells import categories, to_cells
-from raysearch.tables.values.numbers import read_numbers
+from raysearch.tables.values.numbers import ZERO_OR_ONE, read_numbers
 
 Task = Literal["classification", "regression"]
 
@@ -74,12 +75,21 @@ def read_target(
     origins: NDArray[np.object_] | None = None,
 ) -> Target:
     """Read a column of labels. If `table` names several files, `origins` has the one that holds each cell."""
+
+    def file_of(row: int) -> str:
+        return table if origins is None else str(origins[row])
+
     cells = to_cells(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     read = decide(name, cells, declared_categorical=declared, decimal=decimal, table=table)
     subject = f"column {quoted(name)} of {table}"
     _refuse_unlearnable(read, subject, task)
     if task == "classification" or (task is None and read.kind == "categorical"):
+        if task is None and not declared and (row := _word_among_quantities(cells, decimal)) is not None:
+            raise InputError(
+                f"column {quoted(name)} of {file_of(row)} holds {quoted(str(cells[row]))} among quantities. "
+                "Empty the cells that are not numbers, or pass --task classification."
+            )
         codes, _ = categories(cells, keep_case=read.keep_case)
         return _classes(codes, _spellings(column, codes), subject, [], needs)
 
@@ -88,7 +98,7 @@ def read_target(
     notes = []
     if n_unparseable:
         row = int(numbers.unparseable.argmax())
-        example, file = quoted(str(cells[row])), table if origins is None else origins[row]
+        example, file = quoted(str(cells[row])), file_of(row)
         if read.kind != "numeric":
             raise InputError(
                 f"column {quoted(name)} of {file} holds {example}, which is not a number. "
@@ -101,7 +111,7 @@ def read_target(
         by_row[filled] = codes
         if len(values) > 2:
             notes.append("Its few whole numbers are read as classes; --task regression reads them as quantities.")
-        labels = _spellings(column, by_row) if read.written_as else as_labels(values.tolist())
+        labels = _spellings(column, by_row) if read.written_as not in ("", ZERO_OR_ONE) else as_labels(values.tolist())
         return _classes(by_row, labels, subject, notes, needs)
     _refuse_few(int(filled.sum()), subject, needs)
     if task is None and not (values % 1).any() and np.ptp(values) < MAX_CLASSES / 2:
@@ -122,6 +132,16 @@ def _refuse_unlearnable(read: Column, subject: str, task: Task | None) -> None:
             f"{subject} looks like an identifier: no two of its whole numbers are equal. "
             "Name another --target, or pass --task regression."
         )
+
+
+def _word_among_quantities(cells: pa.Array, decimal: str | None) -> int | None:
+    """Return the first word's row, if most cells are numbers that hardly repeat. Each would become a class."""
+    numbers = read_numbers(cells, decimal)
+    finite, n_words = numbers.values[np.isfinite(numbers.values)], numbers.unparseable.sum()
+    values = np.unique(finite)
+    if 0 < n_words < len(finite) and len(values) > max(N_FOLDS, len(finite) / 2) and not _may_be_codes(values):
+        return int(numbers.unparseable.argmax())
+    return None
 
 
 def _look_like_classes(values: NDArray[np.float64], counts: NDArray[np.intp]) -> bool:

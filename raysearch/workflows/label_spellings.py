@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,15 +61,13 @@ def in_one_spelling(sources: Sequence[Source]) -> list[Source]:
     read = [categories(to_cells(each.cells)) for each in sources]
     if any(len(names) > MAX_CLASSES for _, names in read):
         return list(sources)
-    counts: Counter[str] = Counter()
     spelled: dict[str, Any] = {}
     for source, (codes, names) in zip(sources, read, strict=True):
-        for code, first, count in zip(*np.unique(codes, return_index=True, return_counts=True), strict=True):
-            if code >= 0:
-                counts[names[code]] += count
-                spelled.setdefault(names[code], source.cells.iloc[first])
+        for first in np.sort(np.unique(codes, return_index=True)[1]):
+            if codes[first] >= 0:
+                spelled.setdefault(names[codes[first]], source.cells.iloc[first])
 
-    truths, known, respelled = _truth_twins(counts), list[str](), []
+    truths, known, respelled = _truth_twins(list(spelled)), list[str](), []
     for source, (codes, names) in zip(sources, read, strict=True):
         twins = dict(_number_twins(names, known)) | {name: truths[name] for name in names if name in truths}
         known += [name for name in names if name not in twins and name not in known]
@@ -84,12 +81,12 @@ def in_one_spelling(sources: Sequence[Source]) -> list[Source]:
     return respelled
 
 
-def _truth_twins(counts: Mapping[str, int]) -> dict[str, str]:
-    """Map the words for true and false to the commonest pair of them. Beside 2, the label 1 is only a number."""
-    if any(_DIGIT.search(name) for name in counts if name not in _TRUTH):
+def _truth_twins(names: Sequence[str]) -> dict[str, str]:
+    """Map the words for true and false to the pair that comes first. Beside 2, the label 1 is only a number."""
+    if any(_DIGIT.search(name) for name in names if name not in _TRUTH):
         return {}
-    commonest = max(_TRUTH_PAIRS, key=lambda pair: sum(counts.get(word, 0) for word in pair))
-    return {word: commonest[value] for word, value in _TRUTH.items() if word not in commonest}
+    first = next((pair for name in names for pair in _TRUTH_PAIRS if name in pair), _TRUTH_PAIRS[0])
+    return {word: first[value] for word, value in _TRUTH.items() if word not in first}
 
 
 def _number_twins(names: Sequence[str], known: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -51,16 +51,16 @@ def read(tmp_path, *sheets, own=(), task=None, commas=()):
     ],
 )
 def test_a_class_that_a_spreadsheet_respelled_stays_one_class(tmp_path, caplog, first, second, classes):
-    target = read(tmp_path, sheet(first * 4), sheet(second * 3, 12), task="classification")
+    target = read(tmp_path, sheet(first * 3), sheet(second * 4, 12), task="classification")
     assert list(map(str, target.classes)) == list(map(str, classes))
     assert target.values.tolist() == list(range(len(classes))) * 7
     assert "In 2.csv, labels written as" in caplog.text
 
 
 def test_true_and_1_are_one_class_within_a_file_and_beside_the_tables_own(tmp_path, caplog):
-    mixed = sheet(["TRUE", "0", "1", "FALSE"], 34)
+    mixed = sheet(["True", "0", "1", "False"], 34)
     target = read(tmp_path, mixed, own=[True, False, True, False, True, False])
-    assert target.n_classes == 2 and target.values.tolist() == [1, 0] * 3 and "changes" not in caplog.text
+    assert target.classes == (False, True) and target.values.tolist() == [1, 0] * 3 and "changes" not in caplog.text
 
 
 @pytest.mark.parametrize(
