@@ -107,9 +107,12 @@ def card_memory(n_gpus: int) -> int | None:
         workers = WorkerWatch("GPU")
         while not ray.wait([answer], timeout=POLL_SECONDS)[0]:
             workers.check()
-        return ray.get(answer)
-    finally:
-        ray.cancel(answer)  # In a Ray that outlives this run, a waiting task would go on asking for a worker.
+    except BaseException:
+        # In a Ray that outlives this run, a waiting task would go on asking for a worker.
+        # Never once it has answered: Ray aborts this process if a task is cancelled while its answer is being filed.
+        ray.cancel(answer)
+        raise
+    return ray.get(answer)
 
 
 def _launch_gpus(n_gpus: int) -> None:
