@@ -1,4 +1,6 @@
 import functools
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from raysearch.pretraining.methods import candidate_from_json
 from raysearch.pretraining.random_streams import RandomStream
 from raysearch.tables.files.reading import read_batches
 from raysearch.workflows.embed import embed
+from tests.faults.workers import PATIENCE_SECONDS
 from tests.tables.samples import fitted, people
 
 PEOPLE = people()
@@ -51,6 +54,29 @@ def test_one_row_out_for_each_row_in(tmp_path, expected, output, rows):
     assert list(result.columns) == ["id", *Z]
     assert result["id"].tolist() == PEOPLE["id"].tolist()[:rows]
     np.testing.assert_array_equal(result[Z].to_numpy(np.float32), expected[:rows])
+
+
+def test_pieces_embedded_side_by_side_are_written_in_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encoder = save_untrained(tmp_path / "run", PEOPLE)
+    expected = encoder.embed(encoder.preprocessor.transform(PEOPLE))
+    alone, another_is_done, finished = SavedEncoder.embed, threading.Event(), []
+
+    def first_ends_late(self, matrix, order):
+        embedding = alone(self, matrix, order)
+        if np.array_equal(embedding, expected[:3]):
+            assert another_is_done.wait(PATIENCE_SECONDS)
+        finished.append(len(matrix))
+        another_is_done.set()
+        return embedding
+
+    monkeypatch.setattr(SavedEncoder, "embed", first_ends_late)
+    monkeypatch.setattr("raysearch.workflows.embed._PIECE_ROWS", 3)
+    monkeypatch.setattr("raysearch.workflows.embed.torch", SimpleNamespace(get_num_threads=lambda: 3))
+    result = embedded(tmp_path, PEOPLE)
+    assert sorted(finished) == [1] + [3] * 13
+    assert result["id"].tolist() == PEOPLE["id"].tolist()
+    np.testing.assert_array_equal(result[Z].to_numpy(), expected)
 
 
 def test_notation_shown_early_holds_in_later_batches(tmp_path, expected):
