@@ -1,13 +1,18 @@
 import os
+import signal
 
 import pytest
 import torch
 
+from raysearch.garbage import collect_rarely
 from raysearch.tune.session import ray_session
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The tests' tensors are too small to share between threads.
 torch.set_num_threads(1)
+collect_rarely()
+# A background job starts with Ctrl-C ignored, and a test that presses it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # With several processes, the longest files must start first, or one process would end long after the others.
 LONGEST = ["test_commands.py", "test_multinode.py", "test_program.py", "test_hosts.py", "test_sessions.py"]

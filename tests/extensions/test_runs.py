@@ -19,6 +19,7 @@ from raysearch.errors import InputError
 from raysearch.runs.folder import RunFolder
 from raysearch.tracking.models import model_entry
 from tests.in_process import skip_reports, train_in_process
+from tests.predicting import quick_comparisons
 from tests.samples import tumours
 
 SMALL = {"width": 16, "depth": 1, "precision": "float32", "training_steps": 5}
@@ -53,7 +54,8 @@ def fit(run, space=SPACE, **options):
     return TabularEncoder(space=space, ignore="target", run=run, **options).fit(TABLE)
 
 
-def test_a_run_embeds_evaluates_and_reports_without_its_extensions(own, command, tmp_path):
+def test_a_run_embeds_evaluates_and_reports_without_its_extensions(own, command, tmp_path, monkeypatch):
+    quick_comparisons(monkeypatch)
     own.forget()
     select = "select table.parquet -o run --ignore target --local --no-mlflow --searcher widest --extensions"
     command(select, own.path.parent, "--space", json.dumps(SPACE))

@@ -30,6 +30,7 @@ from raysearch.workflows.evaluate import evaluate
 from raysearch.workflows.select import select
 from raysearch.workflows.select_plan import plan_select
 from tests.in_process import skip_reports, train_in_process
+from tests.predicting import quick_comparisons
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*3 cells in .falls.")
 HERE = Path(__file__).parent
@@ -74,7 +75,8 @@ def test_the_report_is_drawn(fused):
     assert "MR 0.3" in page and "weight" in page
 
 
-def test_evaluate_recognises_the_rows():
+def test_evaluate_recognises_the_rows(monkeypatch):
+    quick_comparisons(monkeypatch)
     evaluation = evaluate(HERE / "fused", CSV, "outcome")
     assert evaluation.n_seen == evaluation.n_scored == 90
 

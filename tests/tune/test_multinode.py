@@ -369,6 +369,16 @@ def test_an_interrupted_search_frees_a_ray_that_lives_on(one_worker):
     assert kept_as_by_a_notebook.tb
 
 
+def test_extensions_reach_a_worker_that_cannot_read_their_files(one_worker, own):  # noqa: F811
+    shutil.rmtree(own.path.parent)
+    nudged = {"augmentations": "nudge", "corruption_rate": 0.5, "width": 16, "depth": 1}
+    space = load_space({"contrastive": nudged, "squash": {"width": 24}, "scores": "spread"})
+    run = Run(one_worker, space.candidates, share=1)
+    run.finish()
+    spreads = run.folder.results().set_index("label")["spread"]
+    assert list(spreads.index) == ["nudge 0.5", "Rebuild 0.0"] and spreads.gt(0).all()
+
+
 def test_workers_without_torch_end_the_run_with_the_reason(one_worker, monkeypatch, messages):
     monkeypatch.setattr(tuning, "SILENT_SECONDS", 0)
     monkeypatch.setattr(one_worker.workers, "forget", (one_worker.workers.control / "no torch").touch)
@@ -388,7 +398,8 @@ def test_a_worker_that_is_still_joining_is_waited_for(head_alone, messages):
 
 
 @pytest.mark.parametrize("asking_first", [True, False])
-def test_a_node_whose_python_crashes_ends_the_run(head_alone, monkeypatch, asking_first):
+def test_a_node_whose_python_crashes_ends_the_run(head_alone, monkeypatch, asking_first, request):
+    request.addfinalizer(head_alone.remove_workers)
     quickly = {"RAY_worker_register_timeout_seconds": "1", "RAY_pop_worker_max_retries": "0"}
     head_alone.add_worker(TEST_WORKERS_CRASH="1", **quickly)
     if not asking_first:
@@ -396,13 +407,3 @@ def test_a_node_whose_python_crashes_ends_the_run(head_alone, monkeypatch, askin
     with pytest.raises(RaysearchError, match="worker") as error:
         Run(head_alone, candidates([8]), share=1).finish()
     assert "same command continues" in str(error.value)
-
-
-def test_extensions_reach_a_worker_that_cannot_read_their_files(one_worker, own):  # noqa: F811
-    shutil.rmtree(own.path.parent)
-    nudged = {"augmentations": "nudge", "corruption_rate": 0.5, "width": 16, "depth": 1}
-    space = load_space({"contrastive": nudged, "squash": {"width": 24}, "scores": "spread"})
-    run = Run(one_worker, space.candidates, share=1)
-    run.finish()
-    spreads = run.folder.results().set_index("label")["spread"]
-    assert list(spreads.index) == ["nudge 0.5", "Rebuild 0.0"] and spreads.gt(0).all()

@@ -3,6 +3,7 @@
 The test's end of this is tests/faults/workers.py.
 """
 
+import gc
 import itertools
 import json
 import os
@@ -125,6 +126,7 @@ def hide(folder):
 if any(argument.endswith("default_worker.py") for argument in sys.orig_argv[:3]):
     if os.environ.get("TEST_WORKERS_CRASH"):
         os._exit(1)
+    gc.set_threshold(200_000)  # as in the workers of an embedded Ray, which then import torch sooner
     sys.meta_path.insert(0, Patcher({"work": patch_work, "devices": patch_devices}))
     if "TEST_HIDDEN" in os.environ:
         hide(os.environ["TEST_HIDDEN"])
