@@ -77,10 +77,6 @@ class Dispatcher:
     def selections(self) -> list[Selection]:
         return [walker.selection for walker in self._walkers if walker.selection]
 
-    def next_pack(self, n_pieces: Callable[[Pack], int]) -> Pack | None:
-        """Return the next pack to train, or None while every search waits for packs in flight."""
-        return next(iter(self.next_packs(n_pieces, lambda packs, n_queued: False)), None)
-
     def next_trial(self, placement: Placement, workloads: Mapping[tuple[str, int], Workload]) -> list[Pack]:
         """Return the packs of the next trial, sized for the placement. None are ready while all searches wait."""
 

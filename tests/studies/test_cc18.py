@@ -87,7 +87,8 @@ def test_the_default_is_the_papers_whole_protocol():
 def test_one_tables_barrier_does_not_hold_up_another(tmp_path):
     plan = plan_cc18([TABLE, replace(TABLE, name="other")], SMALL, replace(BRIEF, splits=2))
     dispatcher = Dispatcher(plan.searches, RunFolder(tmp_path))
-    at_once = {(pack.table, pack.seed) for pack in iter(lambda: dispatcher.next_pack(lambda request: 1), None)}
+    trials = iter(lambda: dispatcher.next_packs(lambda request: 1, lambda packs, n_queued: False), [])
+    at_once = {pack.split for (pack,) in trials}
     assert at_once == set(plan.workloads)
 
 
