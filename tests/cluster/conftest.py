@@ -18,7 +18,7 @@ shift
 touch "$HEAD/reached"
 cd "$HEAD"
 unset "${!RAYSEARCH_OPENML_@}"
-HOME=$HEAD env --default-signal=HUP setsid bash -c "$*" <&0 &
+HOME=$HEAD env --default-signal=HUP --unset=SHLVL setsid bash -c "$*" <&0 &
 trap 'kill -HUP -- -$!; exit 255' TERM
 wait $!
 """
@@ -84,7 +84,9 @@ def head_home(tmp_path, monkeypatch, launched):
     for name, script in (("ssh", SSH), ("docker", DOCKER)):
         (programs / name).write_text(script)
         (programs / name).chmod(0o755)
-    (home / ".bashrc").write_text(f"echo Welcome; export PATH='{programs}:{Path(sys.executable).parent}':$PATH\n")
+    # As on a real host, only an interactive shell may greet, or rsync would take the greeting for its protocol.
+    greeting = "[[ $- == *i* ]] && echo Welcome"
+    (home / ".bashrc").write_text(f"{greeting}; export PATH='{programs}:{Path(sys.executable).parent}':$PATH\n")
     monkeypatch.setenv("HEAD", str(home))
     monkeypatch.setenv("PATH", str(programs), prepend=":")
     return home
