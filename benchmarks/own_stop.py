@@ -1,10 +1,10 @@
-"""Test the augmentation paper's claims about accuracy on whole tables, with every model trained to its own stop.
+"""Test the augmentation paper's claims about accuracy, and what a cut to 2,000 rows and 300 steps does to them.
 
-    python -m benchmarks.own_stop DATA_DIR FOLDER [--tables N] [--splits N] [--space NAME]
+    python -m benchmarks.own_stop DATA_DIR FOLDER [--tables N] [--splits N] [--singles whole|cut] [--space NAME]
 
-It trains the singles, the rule's pair and Control as `cc18` does, on the N tables with the fewest rows. The pair, SCARF
-and Control are then trained again on 2,000 rows for 300 steps, to show what that cut costs. Run it again with the same
-folder to continue, or to add tables or splits.
+It trains the rule's pair, SCARF and Control as `cc18` does, on the N tables with the fewest rows: once on whole tables
+to each model's own stop, and once under the cut. The singles, which choose the pair and test the claims, are trained in
+one of the two ways. Run it again with the same folder to continue, or to add tables or splits.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from raysearch.studies.protocol import Protocol
 from raysearch.workflows.plan import Plan, run_plan
 
 SCARF = "MR 0.6"
+PROTOCOLS = {"whole": Protocol(), "cut": Protocol(max_rows=2000, max_steps=300)}
 
 
 def run(plan: Plan, searches: list[Search], path: Path) -> Study:
@@ -39,22 +40,24 @@ def run(plan: Plan, searches: list[Search], path: Path) -> Study:
         return Study(plan.manifest, folder.results(), selections)
 
 
-def whole_and_cut(table: LabelledTable, singles: Space, splits: int, folder: Path) -> tuple[Study, Study]:
-    plan = plan_cc18([table], singles, Protocol(splits))
+def both_ways(table: LabelledTable, singles: Space, splits: int, first: str, folder: Path) -> dict[str, Study]:
+    """Train the singles, their pair and Control in the way named `first`, then the pair, SCARF and Control again."""
+    (second,) = PROTOCOLS.keys() - {first}
+    plan = plan_cc18([table], singles, replace(PROTOCOLS[first], splits=splits))
     searches = [each for each in plan.searches if each.searcher in ("balance", "exhaustive", "control")]
-    whole = run(plan, searches, folder / "whole" / table.name)
+    with_singles = run(plan, searches, folder / first / table.name)
 
-    plan = plan_cc18([table], singles, Protocol(splits, max_rows=2000, max_steps=300))
-    (rule,), scarf = whole.searches("balance"), [each for each in singles.candidates if each.label == SCARF]
+    plan = plan_cc18([table], singles, replace(PROTOCOLS[second], splits=splits))
+    (rule,), scarf = with_singles.searches("balance"), [each for each in singles.candidates if each.label == SCARF]
     searches = [
         Search("exhaustive", Exhaustive(Space(singles.name, (*rule.picks, *scarf))), table.name, rule.seeds),
         *(each for each in plan.searches if each.searcher == "control"),
     ]
-    cut = run(plan, searches, folder / "cut" / table.name)
-    return whole, replace(cut, selections=[*cut.selections, rule])
+    without = run(plan, searches, folder / second / table.name)
+    return {first: with_singles, second: replace(without, selections=[*without.selections, rule])}
 
 
-def joined(studies: tuple[Study, ...]) -> Study:
+def joined(studies: list[Study]) -> Study:
     tables = {name: fingerprint for each in studies for name, fingerprint in each.manifest.tables.items()}
     return Study(
         studies[0].manifest.model_copy(update={"tables": tables}),
@@ -78,7 +81,7 @@ def accuracies(study: Study) -> pd.DataFrame:
     return percent.assign(steps=by_table["steps"].mean(), chosen=by_table["augmentations"].first())
 
 
-def print_report(whole: Study, cut: Study) -> None:
+def print_gains(whole: Study, cut: Study) -> None:
     gains = {}
     for title, study in (("Own stop", whole), ("Cut", cut)):
         table = accuracies(study)
@@ -91,9 +94,6 @@ def print_report(whole: Study, cut: Study) -> None:
     for name in ("pair", "SCARF"):
         change = Estimate.of(gains["Own stop"][name] - gains["Cut"][name])
         print(comparison(f"At its own stop, the gain of {name}", change, "that under the cut"))
-    print("\nThe paper's claims, at each model's own stop")
-    for claim in claims_of(Findings(whole)):
-        print(f"{claim.text} | {claim.verdict} | {claim.evidence} | {claim.statistics}")
 
 
 def main() -> None:
@@ -102,6 +102,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tables", type=int, default=len(PAPER.tables))
     parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--singles", choices=PROTOCOLS, default="whole")
     parser.add_argument("--space", default=PAPER.space)
     arguments = parser.parse_args()
 
@@ -110,9 +111,13 @@ def main() -> None:
     tables = sorted(load_tables(PAPER.tables, arguments.data_dir), key=lambda table: (len(table.labels), table.name))
     studies = []
     for table in tables[: arguments.tables]:
-        studies.append(whole_and_cut(table, singles, arguments.splits, arguments.folder))
+        studies.append(both_ways(table, singles, arguments.splits, arguments.singles, arguments.folder))
         print(f"Finished {table.name}.", flush=True)
-    print_report(*map(joined, zip(*studies, strict=True)))
+    study = {name: joined([each[name] for each in studies]) for name in PROTOCOLS}
+    print_gains(**study)
+    print(f"\nThe paper's claims, {arguments.singles}")
+    for claim in claims_of(Findings(study[arguments.singles])):
+        print(f"{claim.text} | {claim.verdict} | {claim.evidence} | {claim.statistics}")
 
 
 if __name__ == "__main__":
