@@ -35,7 +35,7 @@ wheel: install
 readme: install
 	$(BIN)/python tests/examples.py README.md docs/extensions.md docs/tune.md
 
-# `make test` runs these checks without Ray, whose processes take seconds to start for each fit.
+# `make test` runs nearly all of these checks without Ray, whose processes take seconds to start for each fit.
 estimator-checks: install
 	RAYSEARCH_CHECKS_ON_RAY=1 $(BIN)/python -m pytest tests/estimators/test_sklearn_checks.py tests/estimators/test_predictors.py
 

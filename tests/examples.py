@@ -21,7 +21,7 @@ def run(page):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "MLFLOW_"))}
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        environment = inherited | {"PATH": path, "TMPDIR": folder}
+        environment = inherited | {"PATH": path, "TMPDIR": folder, "RAY_worker_niceness": "0"}
         for block in blocks:
             place = f"{page}:{len(text[: block.start(2)].splitlines()) + 1}"
             print(f"== {place}", flush=True)

@@ -16,7 +16,7 @@ packages='import sysconfig; print(sysconfig.get_path("purelib"))'
 spaces=$(ls "$(dirname "$0")/../raysearch/search_spaces")
 cd "$folder"
 unset PYTHONPATH
-export TMPDIR=$folder
+export TMPDIR=$folder RAY_worker_niceness=0 # or its workers would wait for the tests that run beside it
 env/bin/python - $spaces <<'PYTHON'
 import sys
 from pathlib import Path

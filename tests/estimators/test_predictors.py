@@ -10,16 +10,28 @@ from sklearn.utils import estimator_checks
 
 from raysearch import TabularClassifier, TabularEncoder, TabularRegressor
 from raysearch.errors import InputError
+from tests.estimators.test_sklearn_checks import name_of
 from tests.in_process import skip_reports
 from tests.predicting import small_forests
 from tests.samples import tumours
 
 FRAME = tumours(120)
 CODES = FRAME.pop("target")
+ON_RAY = bool(os.environ.get("RAYSEARCH_CHECKS_ON_RAY"))
+
+
+def is_slow_twin(check):
+    """Whether it repeats a slow check with another container. `make estimator-checks` runs these too."""
+    if name_of(check).endswith("_train"):
+        return check.keywords == {"readonly_memmap": True}
+    return name_of(check) == "check_estimator_sparse_matrix"
+
+
 CHECKS = [
-    pytest.param(kind, check, id=f"{kind.__name__}-{getattr(check, 'func', check).__name__}")
+    pytest.param(kind, check, id=f"{kind.__name__}-{name_of(check)}")
     for kind in (TabularClassifier, TabularRegressor)
     for _, check in estimator_checks.estimator_checks_generator(kind())
+    if ON_RAY or not is_slow_twin(check)
 ]
 
 
@@ -32,7 +44,7 @@ def quickly(monkeypatch):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("kind", "check"), CHECKS)
 def test_check(kind, check, space, request, monkeypatch):
-    if os.environ.get("RAYSEARCH_CHECKS_ON_RAY"):
+    if ON_RAY:
         request.getfixturevalue("ray_here")
     check(kind(TabularEncoder(space=space), max_steps=2))
 

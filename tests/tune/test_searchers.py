@@ -8,12 +8,14 @@ import pytest
 from raysearch.pretraining.methods.contrastive import ContrastiveCandidate
 from raysearch.runs.folder import RunFolder
 from raysearch.search.dispatch import Search
+from raysearch.search.executor import run_in_process
 from raysearch.search.rules import RULES
 from raysearch.search.rules.rule import replay
 from raysearch.search.spaces import Space
 from raysearch.search.work import Workload
 from raysearch.tune.running import Compute, run_searches
 from raysearch.tune.tuning import _Watch
+from tests.in_process import ONE_CPU
 from tests.samples import tumour_matrix
 
 SPACE = Space(
@@ -28,7 +30,7 @@ WORKING, FAILING = 0, 1
 every_searcher = pytest.mark.parametrize("name", RULES)
 
 
-def search(folder):
+def search(folder, run, compute):
     """All searchers side by side, on a sound table and on one whose every trial raises."""
     searches = [Search(name, RULES[name](SPACE, 0), "t", (seed,)) for name in RULES for seed in (WORKING, FAILING)]
     workloads = {
@@ -36,7 +38,7 @@ def search(folder):
         # `divmod` takes two arguments, so as a judge it raises in every trial.
         ("t", FAILING): Workload(tumour_matrix(), max_steps=1, judge=divmod),
     }
-    selections = run_searches(searches, SPACE.candidates, workloads, folder, Compute(), lambda done: None)
+    selections = run(searches, SPACE.candidates, workloads, folder, compute, lambda done: None)
     return {(each.searcher, *each.seeds): each for each in selections}
 
 
@@ -52,7 +54,7 @@ def reported():
 @pytest.fixture(scope="module")
 def finished(ray_here, reported, tmp_path_factory):
     folder = RunFolder(tmp_path_factory.mktemp("run"))
-    return folder, search(folder)
+    return folder, search(folder, run_searches, Compute())
 
 
 def test_each_trial_reports_the_best_scores_of_its_pack(finished, reported):
@@ -89,8 +91,8 @@ def test_searchers_share_models_and_none_is_trained_twice(finished):
     assert sorted(trained) == sorted(set(asked)) and len(asked) > len(trained)
 
 
-def test_a_second_run_picks_the_same_and_retrains_only_what_failed(finished):
+def test_a_second_run_without_ray_picks_the_same_and_retrains_only_what_failed(finished):
     folder, selections = finished
     _, end = folder.journal.read_from(0)
-    assert search(folder) == selections
+    assert search(folder, run_in_process, ONE_CPU) == selections
     assert {record.seed for record in folder.journal.read_from(end)[0]} == {FAILING}

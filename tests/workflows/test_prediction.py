@@ -83,7 +83,8 @@ def test_rounds_of_suggestions_lead_to_predictions(run, table, tmp_path):
     assert ((predicted["probability_Benign"] > 0.5) == (predicted["prediction"] == "Benign")).all()
 
 
-def test_evaluate_takes_the_filled_in_files_too(run, table, tmp_path):
+def test_evaluate_takes_the_filled_in_files_too(run, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("raysearch.prediction.comparison.MAX_REPEATS", 1)
     suggest(run, table, sheet := tmp_path / "sheet.csv", 24, target="outcome")
     fill_in(sheet)
     found = evaluate(run, table, "outcome", labels=[sheet])
