@@ -54,13 +54,14 @@ file_mounts:
   ~/raysearch-upload/raysearch: ./raysearch
   ~/raysearch-upload/pyproject.toml: ./pyproject.toml
   ~/raysearch-upload/constraints.txt: ./constraints.txt
+  ~/raysearch-upload/.python-version: ./.python-version
   ~/raysearch-upload/README.md: ./README.md
 rsync_exclude: [__pycache__]
 
-# torch.compile needs a compiler and Python's headers. A new machine's own updates hold apt's locks for a while.
+# torch.compile needs a compiler. A new machine's own updates hold apt's locks for a while.
 setup_commands:
   - for attempt in $(seq 30); do sudo apt-get update -qq && break; sleep 5; done
-  - sudo DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=600 python3-venv python3-dev g++
+  - sudo DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=600 python3-venv g++
 # The head builds one wheel. Workers get that wheel and the head's versions, so one started next week matches it.
 head_setup_commands: ["bash ~/raysearch-deploy/install.sh head 'ray[default]'"]
 worker_setup_commands: ["bash ~/raysearch-deploy/install.sh worker 'ray[default]'"]

@@ -12,15 +12,24 @@ shift
 venv=~/raysearch-venv
 upload=~/raysearch-upload
 built=$(dirname "$0")/built
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 pip() { "$venv/bin/python" -m pip --disable-pip-version-check "$@"; }
 
-pip --version > /dev/null 2>&1 || python3 -m venv "$venv"
+# Ray refuses a worker whose Python differs from the head's, even by a patch release.
+if [ "$role" = head ]; then python=$(cat "$upload/.python-version"); else python=$(cat "$built/python.txt"); fi
+if ! { "$venv/bin/python" --version | grep -qwF "$python" && pip --version; } > /dev/null 2>&1; then
+    # A system's own Python is often older. uv finds the right one, or downloads it.
+    python3 -m venv "$scratch/uv"
+    "$scratch/uv/bin/pip" --disable-pip-version-check install --quiet uv
+    rm -rf "$venv"
+    "$scratch/uv/bin/uv" venv --quiet --seed --python "$python" "$venv"
+fi
 # Ray and raysearch look for `ray` and `python` in a login shell.
 grep -qs raysearch-venv ~/.bashrc || echo 'export PATH=~/raysearch-venv/bin:$PATH' >> ~/.bashrc
 
 if [ "$role" = head ]; then
-    source=$(mktemp -d)
-    trap 'rm -rf "$source"' EXIT
+    source=$scratch/source
     cp -R "$upload/." "$source"
     # Ray's rsync never deletes. Emptied now, the folder will hold no module that the next upload lacks.
     find "$upload/raysearch" -mindepth 1 -delete
@@ -41,4 +50,5 @@ pip install --quiet --constraint "$constraints" "$wheel" "$@"
 if [ "$role" = head ]; then
     # Without a build's label, such as torch's +cpu, which PyPI does not have.
     pip list --format=freeze --exclude raysearch | sed 's/+.*//' > "$built/versions.txt"
+    "$venv/bin/python" --version | cut -d ' ' -f 2 > "$built/python.txt"
 fi

@@ -1,4 +1,4 @@
-# A cluster of Linux machines that you reach by SSH. Each needs rsync, and the same Python (3.11 or later) with venv.
+# A cluster of Linux machines that you reach by SSH. Each needs rsync, and a python3 with venv.
 # Copy this file over cluster.yaml, fill in `provider` and `auth`, and run `ray up cluster.yaml` in the checkout.
 # `ray up` and `ray down` stop every Ray process of the SSH user on these machines.
 cluster_name: raysearch
@@ -19,6 +19,7 @@ file_mounts:
   ~/raysearch-upload/raysearch: ./raysearch
   ~/raysearch-upload/pyproject.toml: ./pyproject.toml
   ~/raysearch-upload/constraints.txt: ./constraints.txt
+  ~/raysearch-upload/.python-version: ./.python-version
   ~/raysearch-upload/README.md: ./README.md
 rsync_exclude: [__pycache__]
 

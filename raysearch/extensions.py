@@ -8,7 +8,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 
@@ -25,9 +25,6 @@ from raysearch.search.rules.own import RuleFunction, register_rule
 
 __all__ = ["Candidate", "CleanBatch", "Method", "Mlp", "Scores", "augmentation", "method", "rule", "score"]
 
-Augment = TypeVar("Augment", bound=Callable[[CleanBatch], Tensor])
-Score = TypeVar("Score", bound=Callable[[Tensor, Tensor], Any])
-MethodType = TypeVar("MethodType", bound=type[Method[Any]])
 
 # A score or a method's field becomes a column of the results, beside these.
 _RESULT_COLUMNS = {
@@ -38,7 +35,7 @@ _RESULT_COLUMNS = {
 _BUILT_IN_RULES = {*RULES, "fusion"}
 
 
-def augmentation(function: Augment) -> Augment:
+def augmentation[Augment: Callable[[CleanBatch], Tensor]](function: Augment) -> Augment:
     """Register a contrastive augmentation under the function's name.
 
     The function takes a `CleanBatch` and returns its rows with every cell corrupted. The candidate's
@@ -55,7 +52,7 @@ def augmentation(function: Augment) -> Augment:
     return function
 
 
-def score(function: Score) -> Score:
+def score[Score: Callable[[Tensor, Tensor], Any]](function: Score) -> Score:
     """Register a label-free score under the function's name. A space asks for it under `scores`.
 
     The function takes one model's embedding of the validation rows, (rows, width), and those rows, (rows, inputs).
@@ -73,7 +70,7 @@ def score(function: Score) -> Score:
     return function
 
 
-def method(method_type: MethodType) -> MethodType:
+def method[MethodType: type[Method[Any]]](method_type: MethodType) -> MethodType:
     """Register a subclass of `Method`, under the default of the field `method` of its `candidate_type`."""
     candidate_type = getattr(method_type, "candidate_type", None)
     if not (isinstance(candidate_type, type) and issubclass(candidate_type, Candidate)):

@@ -61,7 +61,7 @@ def linear(known: Array, labels: Array, new: Array, n_classes: int) -> Array:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        model = LogisticRegression(C=1 / _best_penalty(known, labels, penalties), max_iter=2 * _MAX_ITERATIONS)
+        model = LogisticRegression(alpha=_best_penalty(known, labels, penalties), max_iter=2 * _MAX_ITERATIONS)
         return model.fit(known, labels).predict_proba(new)
 
 
@@ -76,7 +76,7 @@ def _best_penalty(known: Array, labels: Array, penalties: Array) -> float:
     for penalty in penalties:
         loss = 0.0
         for model, out in zip(models, held_out, strict=True):
-            probabilities = model.set_params(C=1 / penalty).fit(known[~out], labels[~out]).predict_proba(known[out])
+            probabilities = model.set_params(alpha=penalty).fit(known[~out], labels[~out]).predict_proba(known[out])
             loss -= np.log(probabilities[np.arange(out.sum()), labels[out]].clip(1e-4)).sum()
         if loss >= least:
             break

@@ -88,6 +88,7 @@ class Trees:
         from sklearn.tree._tree import NODE_DTYPE, Tree
 
         leaf_of_node, compiled = np.cumsum(self.children[:, 0] < 0) - 1, []
+        no_categories = np.full(self._n_inputs, -1, np.intp)
         for start, end in pairwise(self.starts):
             nodes, children = np.zeros(end - start, NODE_DTYPE), self.children[start:end]
             nodes["left_child"], nodes["right_child"] = children.T
@@ -97,7 +98,7 @@ class Trees:
             in_range = (children[inner] > inner[:, None]) & (children[inner] < len(nodes))
             if not (len(nodes) and in_range.all() and (nodes["feature"][inner] >= 0).all()):
                 raise ValueError("a tree's nodes point outside it")
-            tree, values = Tree(self._n_inputs, np.ones(1, np.intp), 1), np.zeros((len(nodes), 1, 1))
+            tree, values = Tree(self._n_inputs, np.ones(1, np.intp), 1, no_categories), np.zeros((len(nodes), 1, 1))
             tree.__setstate__({"max_depth": 0, "node_count": len(nodes), "nodes": nodes, "values": values})
             compiled.append((tree, leaf_of_node[start:end]))
         return compiled

@@ -10,18 +10,17 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 MAX_STREAMS = 8
 
-T = TypeVar("T")
 _turn, _thread = threading.Lock(), threading.local()
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Run the jobs in turns, and return their results in order."""
     if len(jobs) == 1:
         return [jobs[0]()]
@@ -73,7 +72,7 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_STREAMS, "pack")
 
 
-def _in_turns(job: Callable[[], T]) -> T:
+def _in_turns[T](job: Callable[[], T]) -> T:
     _thread.takes_turns = True
     with _turn:
         return job()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import Annotated, ClassVar, Self
 
 import torch
 from pydantic import Field
@@ -29,10 +29,7 @@ class DenoisingCandidate(Candidate):
     patience: Count = 5
 
 
-D = TypeVar("D", bound=DenoisingCandidate)
-
-
-class Denoising(Method[D]):
+class Denoising[D: DenoisingCandidate](Method[D]):
     """The base class of methods that learn from noisy copies of a row.
 
     A batch is the clean (rows, inputs), then `n_copies` noisy copies of (models, rows, inputs).

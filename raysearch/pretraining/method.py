@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from raysearch.pretraining.random_streams import DeviceStream, RandomStream
 from raysearch.pretraining.schedule import Schedule, steps_per_epoch
 from raysearch.pretraining.stepper import Batch
 
-C = TypeVar("C", bound=Candidate)
 DEFAULT_STEPS = 500
 # A step draws one augmentation of a pair, so one probe could miss the other.
 _PROBES = 12
@@ -38,7 +37,7 @@ def encoder_of(
     return FtTransformer(candidate.width, candidate.depth, columns, random_stream or RandomStream(0))
 
 
-class Method(ABC, Generic[C]):
+class Method[C: Candidate](ABC):
     """The objective of one pack, whose candidates differ in their `PER_MODEL` fields alone."""
 
     candidate_type: type[C]

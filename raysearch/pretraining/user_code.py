@@ -19,6 +19,8 @@ _LIBRARIES = (
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     Path(__file__).parent.parent,
 )
+# Python evaluates annotations by these functions, whose closure holds the class's line number.
+_ANNOTATORS = ("__annotate__", "__annotate_func__")
 # cloudpickle keeps its list of modules in a global.
 _PICKLING = threading.Lock()
 
@@ -27,6 +29,8 @@ def pickle_by_value(extension: Any) -> bytes:
     """Pickle an extension so that loading needs the libraries that it uses, and none of the user's files."""
     walk = _Walk(extension)
     with _PICKLING:
+        for function in walk.functions:
+            _drop_unresolved_annotations(function)
         names = (walk.modules & sys.modules.keys()) - cloudpickle.list_registry_pickle_by_value()
         modules = [sys.modules[name] for name in names]
         for module in modules:
@@ -36,6 +40,14 @@ def pickle_by_value(extension: Any) -> bytes:
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
+
+
+def _drop_unresolved_annotations(function: FunctionType) -> None:
+    """cloudpickle evaluates annotations, which fails for a name that is imported only under TYPE_CHECKING."""
+    try:
+        function.__annotations__  # noqa: B018
+    except NameError:
+        function.__annotations__ = {}
 
 
 def code_digest(extension: Any) -> str:
@@ -51,6 +63,7 @@ class _Walk:
 
     def __init__(self, extension: Any) -> None:
         self.modules = {extension.__module__}
+        self.functions: list[FunctionType] = []
         top = sys.modules.get(extension.__module__.partition(".")[0])
         self._folder = Path(getattr(top, "__file__", None) or "notebook").absolute().parent
         self._seen: dict[int, Any] = {}
@@ -100,6 +113,7 @@ class _Walk:
             case Mapping():
                 return self._describe(tuple(value.items()))
             case FunctionType() if self._is_own(value.__globals__.get("__name__")):
+                self.functions.append(value)
                 read = [value.__globals__[name] for name in _names_in(value.__code__) if name in value.__globals__]
                 cells = [cell.cell_contents for cell in value.__closure__ or ()]
                 return self._describe((value.__code__, value.__defaults__, value.__kwdefaults__, read, cells))
@@ -122,7 +136,8 @@ def _members(owner: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in vars(owner).items()
-        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_", "model_"))
+        if name not in _ANNOTATORS
+        and (isinstance(value, FunctionType) or not name.startswith(("__", "_abc_", "model_")))
     }
 
 

@@ -15,7 +15,7 @@ def cycles_in(days: NDArray[np.float64]) -> tuple[Cycle, ...]:
     if len(distinct) < 3:
         return ()
     span, dates = distinct[-1] - distinct[0], np.unique(np.floor(distinct))
-    shown: dict[Cycle, bool] = {
+    shown: dict[Cycle, bool | np.bool] = {
         # Local midnights fall on two hours of UTC, one of them in summer.
         "hour": span > 1 and len(np.unique(np.floor(distinct % 1 * 24))) > 2,
         # The weekday of a monthly date is noise.

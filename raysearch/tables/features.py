@@ -116,7 +116,7 @@ def common_categories(counts: NDArray[np.int64]) -> list[int]:
     """Return the categories that get an input of their own, commonest first."""
     by_count = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
     # In a small table every category is rare, so the bar falls with the row count.
-    return by_count[counts[by_count] >= min(5, counts.sum() / 100, counts.max(initial=0))].tolist()
+    return by_count[counts[by_count] >= min(5, int(counts.sum()) / 100, int(counts.max(initial=0)))].tolist()
 
 
 def is_often_missing(n_missing: int, n_rows: int) -> bool:

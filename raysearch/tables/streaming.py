@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,6 @@ from raysearch.tables.values.notation import Notation, Survey
 logger = logging.getLogger(__name__)
 
 Steps = Iterator[tuple[pa.Table, NDArray[np.float32]]]  # the id columns and the inputs of some rows
-Result = TypeVar("Result")
 
 
 class _NotationChangedError(Exception):
@@ -31,7 +29,7 @@ class _NotationChangedError(Exception):
         self.notation = notation
 
 
-def stream_table(
+def stream_table[Result](
     preprocessor: Preprocessor,
     table: Path,
     consume: Callable[[Steps], Result],

@@ -7,7 +7,7 @@ a server has answered that it is busy. A request to create something may have be
 import random
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 from mlflow import MlflowClient, MlflowException
@@ -15,7 +15,6 @@ from mlflow import environment_variables as settings
 
 from raysearch.environment import environment
 
-T = TypeVar("T")
 _CREATING = {"create_experiment", "create_run", "create_logged_model", "log_outputs"}
 _LONGEST_PAUSE_SECONDS = 120  # as in MLflow
 
@@ -50,7 +49,7 @@ class RetryingClient:
 
         return call
 
-    def create_once(self, create: Callable[[], T], find: Callable[[], T | None]) -> T:
+    def create_once[T](self, create: Callable[[], T], find: Callable[[], T | None]) -> T:
         """Retry `create` with MLflow's backoff, unless `find` shows that a request that seemed to fail was done."""
         attempt = 0
         while True:

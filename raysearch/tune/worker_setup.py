@@ -5,6 +5,7 @@ a living one, as happens in a container without an init.
 """
 
 import os
+import sys
 import threading
 import time
 
@@ -17,5 +18,12 @@ def _exit_without(parent: int) -> None:
     os._exit(1)
 
 
+def _report_unless_exiting(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Keep quiet about Ray's signal to end, which can reach a worker that is already running its destructors."""
+    if unraisable.exc_type is not SystemExit:
+        sys.__unraisablehook__(unraisable)
+
+
 collect_rarely()
+sys.unraisablehook = _report_unless_exiting
 threading.Thread(target=_exit_without, args=(os.getppid(),), name="orphans", daemon=True).start()

@@ -61,20 +61,13 @@ def test_a_running_job_is_archived_journal_first_and_without_half_written_files(
         assert tar.getnames() == ["run/journal.jsonl", "run/run.json", "run/weights/a.safetensors"]
 
 
-def test_unpacking_does_without_the_filters_that_python_3_11_2_lacks(monkeypatch):
-    monkeypatch.delattr(tarfile.TarFile, "extractall")
-    monkeypatch.delattr(tarfile.TarFile, "extract")
-    update_run_folder(archive_of(run_folder("theirs", "a", "1\n")), RunFolder(Path("mine")))
-    assert Path("mine/journal.jsonl").read_text() == "1\n"
-
-
 @pytest.mark.parametrize(("name", "kind"), [("../outside", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)])
-def test_only_plain_files_inside_the_folder_are_unpacked(name, kind):
+def test_nothing_unpacked_leads_outside_the_folder(name, kind):
     member = tarfile.TarInfo(name)
-    member.type = kind
+    member.type, member.linkname = kind, "../outside"
     with tarfile.open("odd.tar", "w") as tar:
         tar.addfile(member)
-    with pytest.raises(RaysearchError, match="not a plain file"):
+    with pytest.raises(RaysearchError, match="outside the destination"):
         unpack(Path("odd.tar"), Path("inside"))
     assert list(Path().iterdir()) == [Path("odd.tar")]
 

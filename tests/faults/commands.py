@@ -53,7 +53,7 @@ class Command:
         self.workers, self._output = Workers(project.path / f"{name}.control"), project.path / f"{name}.txt"
         environment = {"PATH": os.environ["PATH"], "HOME": project.path, "TMPDIR": project.temporary}
         # Two trials at a time on any machine.
-        environment |= self.workers.environment | {"LOKY_MAX_CPU_COUNT": "2"} | settings
+        environment |= self.workers.environment | {"LOKY_MAX_CPU_COUNT": "2", "RAY_worker_niceness": "0"} | settings
         program = [sys.executable, "-m", "raysearch", "select", "table.csv", "-o", "run", "--space", "space.yaml"]
         with self._output.open("w") as output:
             self.process = subprocess.Popen(

@@ -1,7 +1,6 @@
 """One run folder meets one fault after another, and each time the same command is run again."""
 
 import os
-import re
 import shutil
 import signal
 from collections import Counter
@@ -175,11 +174,7 @@ def test_the_results_are_those_of_an_undisturbed_run(caught_up, project, undistu
 
 def test_an_undisturbed_run_trains_each_model_once_and_leaves_no_noise(undisturbed):
     assert len(undisturbed.trained()) == len(set(undisturbed.trained())) == N_MODELS
-    # On a busy machine, Ray's signal can reach a worker that is already ending.
-    late_signal = r"^.*Exception ignored in: .*\n(.*\n)*?.*in sigterm_handler\n(.*\n){1,3}?.*SystemExit: 1\n"
-    its_blank_line = r"^\S+ pid=\d+\)\S* \n"
-    log = undisturbed.project.folder.ray_log.read_text()
-    assert re.sub(f"{late_signal}|{its_blank_line}", "", log, flags=re.MULTILINE) == ""
+    assert undisturbed.project.folder.ray_log.read_text() == ""
 
 
 def test_a_default_run_keeps_to_loopback(traced, undisturbed):

@@ -1,7 +1,7 @@
 """SCARF-style contrastive pretraining: a clean row against a corrupted copy of itself."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import AfterValidator, Field
@@ -21,7 +21,6 @@ from raysearch.pretraining.stepper import Batch
 PAPER_RATES = (0.2, 0.4, 0.6, 0.8)
 VALIDATION_POSITIVES = 10
 
-T = TypeVar("T")
 Rate = Annotated[float, Field(gt=0, le=1, strict=True)]
 # In one order and without repeats, so that GN+JM is JM+GN and GN+GN is GN.
 Augmentations = Annotated[
@@ -75,7 +74,7 @@ class ContrastiveCandidate(Candidate):
         return "random" if rates == PAPER_RATES else "|".join(f"{rate:g}" for rate in rates)
 
 
-class _Choices(Generic[T]):
+class _Choices[T]:
     """Each model's list of options, held on the device so that a random number can choose among them there."""
 
     def __init__(self, lists: Sequence[Sequence[T]], device: torch.device) -> None:

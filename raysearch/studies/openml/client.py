@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 from urllib.parse import urlparse
 
 import pandas as pd
@@ -25,8 +24,6 @@ DEFAULT_SERVER = "https://www.openml.org/api/v1/xml"
 DEFAULT_TIMEOUT_SECONDS = 15.0
 # The pauses between five attempts, as in the `openml` package.
 BACKOFF_SECONDS = (1, 2, 3, 4)
-
-Result = TypeVar("Result")
 
 
 def server_url() -> str:
@@ -106,7 +103,7 @@ class OpenMLClient:
             return read_parquet(path, self._api.columns(data_id), optional=description.flagged)
 
 
-def _retrying(name: str, attempt: Callable[[], Result]) -> Result:
+def _retrying[Result](name: str, attempt: Callable[[], Result]) -> Result:
     for seconds in BACKOFF_SECONDS:
         try:
             return attempt()

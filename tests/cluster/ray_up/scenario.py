@@ -62,7 +62,7 @@ def prepare_checkout() -> None:
     assert socket.gethostname() == "laptop" and os.getppid() == 1, "`ray up` kills by name: run this through hosts.sh"
     os.chdir(Path.home())
     shutil.copytree(CHECKOUT / "raysearch", "checkout/raysearch", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "constraints.txt", "README.md"):
+    for name in ("pyproject.toml", "constraints.txt", ".python-version", "README.md"):
         shutil.copy(CHECKOUT / name, "checkout")
     shutil.copytree(CHECKOUT / "deploy", "checkout/deploy")
     os.chdir("checkout")
