@@ -140,9 +140,10 @@ def test_a_digest_follows_the_code_that_an_extension_uses_and_no_other(own, old,
 
 def test_an_annotation_may_name_what_only_a_type_checker_imports(own):
     own.load("def signs(values):", "def signs(values: Tensor) -> Tensor:")
-    sent = pickle.dumps(Pack("table", 0, contrastive("nudge").candidates))
+    sent = registry.Bundle.of_registered().pickles
     own.forget()
-    assert pretrain(pickle.loads(sent).candidates, tumour_rows(), 0)[1][0].status == "ok"
+    registry.Bundle(sent, "another process").install()
+    assert outcomes(contrastive("nudge"))[0].status == "ok"
 
 
 def test_a_digest_follows_the_arrays_that_an_extension_reads(own):

@@ -49,7 +49,7 @@ def plan_cc18(tables: Sequence[LabelledTable], space: Space, protocol: Protocol,
             # One for each split, so that more splits leave the earlier walks as they were.
             *(Search("optuna", Optuna(grid, seed, balance.n_candidates), name, (seed,)) for seed in seeds),
             *(Search("exhaustive", Exhaustive(grid), name, (seed,)) for seed in seeds),
-            Search("stab", Balance(stab), name, seeds),
+            Search("stab", Exhaustive(stab), name, seeds),
             Search("control", Exhaustive(control), name, seeds),
         ]
         n_contrastive = max(len(grid.candidates), balance.n_candidates) + balance.n_candidates
