@@ -58,6 +58,13 @@ def test_a_lead_on_five_tables_of_eight_is_within_noise(tmp_path):
     assert found.evidence == "The pair is ahead of Control on 5 of 8 tables and behind on 3."
 
 
+def test_a_tie_is_not_told_as_a_first_place(tmp_path):
+    claims = claims_of(findings_of(tmp_path, lambda *_: {"accuracy": 0.7}, tables=TABLES))
+    assert claim(claims, "than Control").evidence == "The pair is level with Control on 8 of 8 tables."
+    assert claim(claims, "than any single").evidence.startswith("The pair shares place 1 of 4; it is level with")
+    assert claim(claims, "every corruption rate").evidence.startswith("The pair alone is first at 0 of 2 rates;")
+
+
 def test_the_rank_that_moves_most_with_the_rate(tmp_path):
     def gn_fades(table, seed, candidate):
         return {"GN 0.2": {"alignment": 0.0}, "GN 0.4": {"alignment": -1.0}}.get(candidate.label)

@@ -82,22 +82,20 @@ def _claim(text: str, leads: dict[str, Estimate], opening: str, measure: str = "
         return Claim(text, ClaimVerdict.UNTESTED, _NO_RIVALS)
     verdict, rival = verdict_on(leads.values()), deciding_rival(leads)
     lead = leads[rival]
-    evidence = (
-        f"{opening} is ahead of {rival} on {lead.n_positive} of {count(lead.n_units, 'table')} "
-        f"and behind on {lead.n_negative}."
-    )
+    tables = count(lead.n_units, "table")
+    evidence = f"{opening} is ahead of {rival} on {lead.n_positive} of {tables} and behind on {lead.n_negative}."
+    if not (lead.n_positive or lead.n_negative):
+        evidence = f"{opening} is level with {rival} on {lead.n_units} of {tables}."
     statistics = f"Its lead over {rival} in {measure} is {number(lead.mean, '+.2f')} ({support(lead)})."
     if verdict is ClaimVerdict.DISAGREES and lead.beyond_noise():
         statistics += f" That does not survive correction for {len(leads)} rivals."
     return Claim(text, verdict, evidence, statistics)
 
 
-def _place(leads: dict[str, Estimate]) -> int:
-    return 1 + sum(lead.mean < 0 for lead in leads.values())
-
-
 def _placed(leads: dict[str, Estimate]) -> str:
-    return f"takes place {_place(leads)} of {len(leads) + 1}"
+    place = 1 + sum(lead.mean < 0 for lead in leads.values())
+    verb = "shares" if any(lead.mean == 0 for lead in leads.values()) else "takes"
+    return f"{verb} place {place} of {len(leads) + 1}"
 
 
 def _best(text: str, by_table: pd.DataFrame, favourite: str) -> Claim:
@@ -108,8 +106,8 @@ def _best(text: str, by_table: pd.DataFrame, favourite: str) -> Claim:
 def _best_at_every_rate(text: str, ranks: Ranks) -> Claim:
     by_rate = {rate: _leads(ranks.at(rate).drop(columns=CONTROL), PAIR) for rate in ranks.rates}
     leads = {f"{rival} at rate {rate}": lead for rate, each in by_rate.items() for rival, lead in each.items()}
-    n_first = sum(_place(each) == 1 for each in by_rate.values())
-    return _claim(text, leads, f"The pair is first at {n_first} of {count(len(by_rate), 'rate')}; it")
+    n_first = sum(all(lead.mean > 0 for lead in each.values()) for each in by_rate.values() if each)
+    return _claim(text, leads, f"The pair alone is first at {n_first} of {count(len(by_rate), 'rate')}; it")
 
 
 def _moves_most(text: str, ranks: Ranks, favourite: str) -> Claim:
