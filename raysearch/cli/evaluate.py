@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @files.with_reading_options
 def evaluate(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One or more folders that `select` wrote.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="One or more folders that `select` wrote.")],
     table: tables.Table,
     target: Annotated[str, typer.Option(metavar="COL", help="The column to predict. Its empty cells are skipped.")],
     labels: prediction.Labels = None,

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ from raysearch.tables.names import quoted
 from raysearch.tables.splits import MIN_ROWS
 from raysearch.tables.totals import totals_rows
 
+_MINUS_ONE = "Most of y is -1, which is learnt as a class. If those rows have no label, make them None or NaN."
 _DOCS = """Parameters
     ----------
     encoder : path, TabularEncoder or None, default=None
@@ -63,12 +65,15 @@ class _TabularPredictor(BaseEstimator):
         """Learn from the rows that have a label. `y` is None, NaN or empty in the others, which still pretrain."""
         whole_number("seed", self.seed, 0)
         frame = frame_of(X, min_rows=2, estimator=self)
-        rows, labels = self._labelled(y, frame)
-        classes, labels = self._coded(labels)
+        rows, cells = self._labelled(y, frame)
+        classes, labels = self._coded(cells)
+        if len(classes) > 2 and classes[0] == -1 and (labels == 0).mean() > 0.5:
+            warnings.warn(_MINUS_ONE, stacklevel=2)
         encoder, run = self._fitted_encoder(frame)
         aligned, saved = encoder._aligned(frame), encoder._encoder
-        if isinstance(y, pd.Series) and str(y.name) in encoder.columns_ and _holds(aligned, y, rows):
-            raise InputError(f"the encoder reads column {quoted(str(y.name))}, which is y. Drop it from the table.")
+        for name in _copies_of(y, cells, rows, aligned):
+            if name in encoder.columns_:
+                raise InputError(f"the encoder reads column {quoted(name)}, which is y. Drop it from the table.")
 
         preprocessor = saved.preprocessor.adapted(aligned)
         inputs = np.concatenate(list(preprocessed_steps(preprocessor, aligned.iloc[rows], width=1)))
@@ -146,7 +151,8 @@ class _TabularPredictor(BaseEstimator):
         cells = np.asarray(y.astype(object) if isinstance(y, pd.Series) else y, object) if loose else np.asarray(y)
         cells = column_or_1d(cells, warn=True)
         check_consistent_length(frame, cells)
-        rows = np.flatnonzero(~pd.isna(cells) & ~pd.Series(cells, dtype=object).isin([""]).to_numpy())
+        blank = np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)
+        rows = np.flatnonzero(~pd.isna(cells) & ~blank)
         rows = np.setdiff1d(rows, totals_rows(frame, name="the table"))
         if len(rows) < 2:
             raise InputError(f"y has a label for {len(rows)} sample(s), and at least 2 are needed.")
@@ -224,5 +230,9 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
         return self._scores(X)[:, 0]
 
 
-def _holds(frame: pd.DataFrame, y: pd.Series, rows: NDArray[np.intp]) -> bool:
-    return y.name in frame and frame[y.name].iloc[rows].tolist() == y.iloc[rows].tolist()
+def _copies_of(y: Any, cells: NDArray[Any], rows: NDArray[np.intp], frame: pd.DataFrame) -> list[str]:
+    """Return the columns that hold y's labels, and have its name or its gaps. Another may equal a few by chance."""
+    suspects = frame.columns[frame.count() == len(rows)].tolist() if len(rows) < len(frame) else []
+    if isinstance(y, pd.Series) and y.name in frame:
+        suspects.append(y.name)
+    return [str(name) for name in suspects if frame[name].iloc[rows].tolist() == cells.tolist()]

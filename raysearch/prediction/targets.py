@@ -169,7 +169,8 @@ def _spellings(column: pd.Series, codes: NDArray[np.int64]) -> list[Label]:
     """Return the commonest spelling of each class."""
     cells = pd.DataFrame({"code": codes, "cell": column.to_numpy(object)})[codes >= 0]
     commonest = cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index.to_frame(index=False)
-    return as_labels(commonest.drop_duplicates("code").sort_values("code")["cell"].tolist())
+    labels = as_labels(commonest.drop_duplicates("code").sort_values("code")["cell"].tolist())
+    return [label.strip() if isinstance(label, str) else label for label in labels]
 
 
 def as_labels(cells: list[Any]) -> list[Label]:
@@ -179,7 +180,7 @@ def as_labels(cells: list[Any]) -> list[Label]:
     if all(isinstance(cell, Real) and math.isfinite(cell) for cell in cells):
         whole = all(cell % 1 == 0 and abs(cell) < 2**63 for cell in cells)
         return [int(cell) if whole else float(cell) for cell in cells]
-    return [str(cell).strip() for cell in cells]
+    return [str(cell) for cell in cells]
 
 
 def _classes(codes: NDArray[np.int64], labels: list[Label], subject: str, notes: list[str], needs: Needs) -> Target:

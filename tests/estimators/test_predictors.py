@@ -55,7 +55,7 @@ def test_check(kind, check, space, request, monkeypatch):
         (CODES.map({0: "no", 1: "yes"}).where(CODES.index < 40), ["no", "yes"]),
         (CODES.astype("Int64").where(CODES.index < 40), [0, 1]),
         (CODES.astype("boolean").where(CODES.index < 40), [False, True]),
-        ([*CODES.map({0: "no", 1: "yes"})[:40], *[np.nan, None, "", pd.NA] * 20], ["no", "yes"]),
+        ([*CODES.map({0: "no", 1: "yes"})[:40], *[np.nan, None, "", " ", pd.NA] * 16], ["no", "yes"]),
         (np.where(CODES.index < 40, CODES * 2 - 1, np.nan), [-1.0, 1.0]),
     ],
 )
@@ -88,6 +88,27 @@ def test_a_saved_or_fitted_encoder_stays_frozen_and_the_model_survives_saving(en
 def test_a_target_among_the_encoders_columns_is_refused(encoder):
     with pytest.raises(InputError, match="reads column 'mean area', which is y"):
         TabularRegressor(encoder).fit(FRAME, FRAME["mean area"].where(FRAME.index < 50))
+
+
+@pytest.mark.parametrize("unnamed", [pd.Series.to_numpy, pd.Series.tolist])
+def test_a_column_with_the_labels_and_gaps_of_y_is_refused_whatever_its_name(encoder, unnamed):
+    y = CODES.where(CODES.index < 50)
+    with pytest.raises(InputError, match="reads column 'outcome', which is y"):
+        TabularClassifier(encoder).fit(FRAME.assign(outcome=y), unnamed(y))
+
+
+def test_a_saved_model_keeps_the_spaces_in_its_classes(encoder, tmp_path):
+    y = CODES.map({0: " no", 1: "yes"}).mask(CODES.index < 5, "yes ")
+    model = TabularClassifier(encoder).fit(FRAME, y).save(tmp_path / "model")
+    loaded = TabularClassifier.load(tmp_path / "model")
+    assert loaded.classes_.tolist() == [" no", "yes", "yes "] and loaded.score(FRAME, y) == model.score(FRAME, y)
+    assert len(loaded._predictor.columns(loaded.predict_proba(FRAME))) == 4
+
+
+def test_minus_one_for_no_label_is_warned_of(encoder):
+    with pytest.warns(UserWarning, match="Most of y is -1, which is learnt as a class"):
+        model = TabularClassifier(encoder).fit(FRAME, CODES.where(CODES.index < 40, -1))
+    assert model.classes_.tolist() == [-1, 0, 1]
 
 
 def test_a_row_of_totals_is_not_learnt_from(encoder):
