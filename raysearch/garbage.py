@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 
 def collect_rarely() -> None:
@@ -10,4 +11,10 @@ def collect_rarely() -> None:
     That spares a third of the time that importing torch takes, and a second at exit, in which nothing is found to free.
     """
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    # Triton, which torch.compile imports, prints every object that it finds uncollected at exit.
+    if "triton" not in sys.modules:
+        gc.freeze()

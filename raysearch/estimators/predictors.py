@@ -232,7 +232,7 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
 
 def _copies_of(y: Any, cells: NDArray[Any], rows: NDArray[np.intp], frame: pd.DataFrame) -> list[str]:
     """Return the columns that hold y's labels, and have its name or its gaps. Another may equal a few by chance."""
-    suspects = frame.columns[frame.count() == len(rows)].tolist() if len(rows) < len(frame) else []
+    suspects: list[Any] = frame.columns[frame.count() == len(rows)].tolist() if len(rows) < len(frame) else []
     if isinstance(y, pd.Series) and y.name in frame:
         suspects.append(y.name)
     return [str(name) for name in suspects if frame[name].iloc[rows].tolist() == cells.tolist()]
