@@ -65,6 +65,12 @@ def test_a_tie_is_not_told_as_a_first_place(tmp_path):
     assert claim(claims, "every corruption rate").evidence.startswith("The pair alone is first at 0 of 2 rates;")
 
 
+def test_the_verdicts_that_change_with_the_reading_are_marked(tmp_path):
+    claims = claims_of(findings_of(tmp_path, lambda *_: {}, tables=TABLES))
+    assert all(claim(claims, text).changes_with_reading for text in ("taken together", "JM gives", "MM gives"))
+    assert not any(claim(claims, text).changes_with_reading for text in ("than Control", "changes uniformity"))
+
+
 def test_the_rank_that_moves_most_with_the_rate(tmp_path):
     def gn_fades(table, seed, candidate):
         return {"GN 0.2": {"alignment": 0.0}, "GN 0.4": {"alignment": -1.0}}.get(candidate.label)

@@ -19,6 +19,7 @@ _NO_RIVALS = "This run has no models that could show it."
 
 def claims_of(findings: Findings) -> list[Claim]:
     ranks, accuracy = findings.ranks, findings.ranks["accuracy"]
+    both_scores = (ranks["uniformity"].at() + ranks["alignment"].at()) / 2
     return [
         _best(
             "The rule's pair is more accurate than any single augmentation.", accuracy.at().drop(columns=CONTROL), PAIR
@@ -30,12 +31,8 @@ def claims_of(findings: Findings) -> list[Claim]:
             _other_pairs(findings),
             PAIR,
         ),
-        _best(
-            "The rule's pair is the best in uniformity and alignment taken together.",
-            (ranks["uniformity"].at() + ranks["alignment"].at()) / 2,
-            PAIR,
-        ),
-        *(_predicts_accuracy(score, coefficient) for score, coefficient in findings.coefficients.items()),
+        _marked(_best("The rule's pair is the best in uniformity and alignment taken together.", both_scores, PAIR)),
+        *(_marked(_predicts_accuracy(score, coefficient)) for score, coefficient in findings.coefficients.items()),
         *label_free_claims(findings.singles),
     ]
 
@@ -51,11 +48,13 @@ def label_free_claims(singles: Mapping[str, Ranks]) -> list[Claim]:
     ]
     return [
         *(_augmentation_matters(score, among) for score, among in singles.items()),
-        *(
-            replace(claim, changes_with_reading=claim.verdict is not ClaimVerdict.UNTESTED)
-            for claim in chose_the_reading
-        ),
+        *map(_marked, chose_the_reading),
     ]
+
+
+def _marked(claim: Claim) -> Claim:
+    """Mark a claim whose verdict differed between the spaces `paper` and `paper-defaults`."""
+    return replace(claim, changes_with_reading=claim.verdict is not ClaimVerdict.UNTESTED)
 
 
 def _other_pairs(findings: Findings) -> pd.DataFrame:

@@ -32,8 +32,8 @@ def claims(findings: Findings) -> list[Listing]:
     found = claims_of(findings)
     caption = (
         "* This verdict changes with how the paper's open settings are read: it differed between the spaces 'paper' "
-        "and 'paper-defaults'. The first was fitted to these claims on 10 of the 21 tables, where agreement is "
-        "therefore no evidence. The rule's pair changes with the reading too, so the verdicts on it may."
+        "and 'paper-defaults'. The first was fitted to the last four claims on 10 of the 21 tables, where agreement "
+        "with them is therefore no evidence."
     )
     rows: list[list[str | Marked]] = [[claim.text, _verdict(claim), claim.evidence] for claim in found]
     statistics = [[claim.text, claim.statistics] for claim in found if claim.statistics]
