@@ -1,4 +1,5 @@
-PYTHON ?= python$(shell cat .python-version)
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -7,8 +8,9 @@ INSTALLED := .venv/.installed
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt .python-version
-	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) is missing: install it, or give its path with make PYTHON=..." >&2; exit 1; }
-	$(PYTHON) -m venv --clear .venv
+	@$(PYTHON) --version | grep -qwF $(VERSION) || { echo "raysearch needs Python $(VERSION): install it, or give its path with make PYTHON=..." >&2; exit 1; }
+	@$(BIN)/python --version 2> /dev/null | grep -qwF $(VERSION) || rm -rf .venv
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 

@@ -22,8 +22,7 @@ if ! { "$venv/bin/python" --version | grep -qwF "$python" && pip --version; } > 
     # A system's own Python is often older. uv finds the right one, or downloads it.
     python3 -m venv "$scratch/uv"
     "$scratch/uv/bin/pip" --disable-pip-version-check install --quiet uv
-    rm -rf "$venv"
-    "$scratch/uv/bin/uv" venv --quiet --seed --python "$python" "$venv"
+    "$scratch/uv/bin/uv" venv --quiet --clear --seed --python "$python" "$venv"
 fi
 # Ray and raysearch look for `ray` and `python` in a login shell.
 grep -qs raysearch-venv ~/.bashrc || echo 'export PATH=~/raysearch-venv/bin:$PATH' >> ~/.bashrc

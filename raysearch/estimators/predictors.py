@@ -151,9 +151,7 @@ class _TabularPredictor(BaseEstimator):
         cells = np.asarray(y.astype(object) if isinstance(y, pd.Series) else y, object) if loose else np.asarray(y)
         cells = column_or_1d(cells, warn=True)
         check_consistent_length(frame, cells)
-        blank = np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)
-        rows = np.flatnonzero(~pd.isna(cells) & ~blank)
-        rows = np.setdiff1d(rows, totals_rows(frame, name="the table"))
+        rows = np.setdiff1d(np.flatnonzero(_filled(cells)), totals_rows(frame, name="the table"))
         if len(rows) < 2:
             raise InputError(f"y has a label for {len(rows)} sample(s), and at least 2 are needed.")
         return rows, pd.Series(cells[rows]).infer_objects().to_numpy() if cells.dtype == object else cells[rows]
@@ -232,7 +230,18 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
 
 def _copies_of(y: Any, cells: NDArray[Any], rows: NDArray[np.intp], frame: pd.DataFrame) -> list[str]:
     """Return the columns that hold y's labels, and have its name or its gaps. Another may equal a few by chance."""
-    suspects: list[Any] = frame.columns[frame.count() == len(rows)].tolist() if len(rows) < len(frame) else []
+    suspects: list[Any] = []
+    if len(rows) < len(frame):
+        # One unlabelled row rules out most columns, which spares reading a wide table.
+        unlabelled = np.setdiff1d(np.arange(len(frame)), [*rows, *totals_rows(frame, name="the table")])
+        empty = frame.columns[~_filled(frame.iloc[unlabelled[:1]].to_numpy(object).ravel())] if len(unlabelled) else []
+        suspects = [name for name in empty if not _filled(frame[name].to_numpy(object)[unlabelled]).any()]
     if isinstance(y, pd.Series) and y.name in frame:
         suspects.append(y.name)
-    return [str(name) for name in suspects if frame[name].iloc[rows].tolist() == cells.tolist()]
+    found = {str(name): frame[name].to_numpy(object)[rows] for name in suspects}
+    return [name for name, own in found.items() if _filled(own).all() and own.tolist() == cells.tolist()]
+
+
+def _filled(cells: NDArray[Any]) -> NDArray[np.bool]:
+    blank = np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)
+    return ~pd.isna(cells) & ~blank

@@ -97,6 +97,19 @@ def test_a_column_with_the_labels_and_gaps_of_y_is_refused_whatever_its_name(enc
         TabularClassifier(encoder).fit(FRAME.assign(outcome=y), unnamed(y))
 
 
+def test_a_copy_of_y_whose_gaps_are_empty_text_is_refused(encoder):
+    y = CODES.map({0: "no", 1: "yes"}).where(CODES.index < 50, "")
+    with pytest.raises(InputError, match="reads column 'outcome', which is y"):
+        TabularClassifier(encoder).fit(FRAME.assign(outcome=y), y.tolist())
+
+
+@pytest.mark.filterwarnings("ignore:.*is missing in 100%")
+def test_a_column_with_as_many_gaps_as_y_is_no_copy_of_it(encoder):
+    other = CODES.astype("Int64").where(CODES.index >= 70)
+    model = TabularClassifier(encoder).fit(FRAME.assign(other=other), CODES.where(CODES.index < 50))
+    assert "other" in model.encoder_.columns_
+
+
 def test_a_saved_model_keeps_the_spaces_in_its_classes(encoder, tmp_path):
     y = CODES.map({0: " no", 1: "yes"}).mask(CODES.index < 5, "yes ")
     model = TabularClassifier(encoder).fit(FRAME, y).save(tmp_path / "model")
