@@ -231,10 +231,10 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
 def _copies_of(y: Any, cells: NDArray[Any], rows: NDArray[np.intp], frame: pd.DataFrame) -> list[str]:
     """Return the columns that hold y's labels, and have its name or its gaps. Another may equal a few by chance."""
     suspects: list[Any] = []
-    if len(rows) < len(frame):
+    unlabelled = np.setdiff1d(np.arange(len(frame)), [*rows, *totals_rows(frame, name="the table")])
+    if len(unlabelled):
         # One unlabelled row rules out most columns, which spares reading a wide table.
-        unlabelled = np.setdiff1d(np.arange(len(frame)), [*rows, *totals_rows(frame, name="the table")])
-        empty = frame.columns[~_filled(frame.iloc[unlabelled[:1]].to_numpy(object).ravel())] if len(unlabelled) else []
+        empty = frame.columns[~_filled(frame.iloc[unlabelled[0]].to_numpy(object))]
         suspects = [name for name in empty if not _filled(frame[name].to_numpy(object)[unlabelled]).any()]
     if isinstance(y, pd.Series) and y.name in frame:
         suspects.append(y.name)
