@@ -65,13 +65,13 @@ class _TabularPredictor(BaseEstimator):
         """Learn from the rows that have a label. `y` is None, NaN or empty in the others, which still pretrain."""
         whole_number("seed", self.seed, 0)
         frame = frame_of(X, min_rows=2, estimator=self)
-        rows, cells = self._labelled(y, frame)
+        rows, cells, unlabelled = self._labelled(y, frame)
         classes, labels = self._coded(cells)
         if len(classes) > 2 and classes[0] == -1 and (labels == 0).mean() > 0.5:
             warnings.warn(_MINUS_ONE, stacklevel=2)
         encoder, run = self._fitted_encoder(frame)
         aligned, saved = encoder._aligned(frame), encoder._encoder
-        for name in _copies_of(y, cells, rows, aligned):
+        for name in _copies_of(y, cells, rows, unlabelled, aligned):
             if name in encoder.columns_:
                 raise InputError(f"the encoder reads column {quoted(name)}, which is y. Drop it from the table.")
 
@@ -143,7 +143,8 @@ class _TabularPredictor(BaseEstimator):
         if len(classes):
             self.classes_ = classes
 
-    def _labelled(self, y: Any, frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    def _labelled(self, y: Any, frame: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[Any], NDArray[np.intp]]:
+        """Return the rows with a label, their labels, and the rows without one. A row of totals is in neither."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         # As objects, or NumPy would turn a NaN among words, or whole numbers among NaNs, into something else.
@@ -151,10 +152,13 @@ class _TabularPredictor(BaseEstimator):
         cells = np.asarray(y.astype(object) if isinstance(y, pd.Series) else y, object) if loose else np.asarray(y)
         cells = column_or_1d(cells, warn=True)
         check_consistent_length(frame, cells)
-        rows = np.setdiff1d(np.flatnonzero(_filled(cells)), totals_rows(frame, name="the table"))
+        usable = np.delete(np.arange(len(frame)), totals_rows(frame, name="the table"))
+        has_label = _filled(cells[usable])
+        rows = usable[has_label]
         if len(rows) < 2:
             raise InputError(f"y has a label for {len(rows)} sample(s), and at least 2 are needed.")
-        return rows, pd.Series(cells[rows]).infer_objects().to_numpy() if cells.dtype == object else cells[rows]
+        labels = pd.Series(cells[rows]).infer_objects().to_numpy() if cells.dtype == object else cells[rows]
+        return rows, labels, usable[~has_label]
 
     def _coded(self, labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the classes, which a regressor has none of, and the labels as the learners take them."""
@@ -228,10 +232,11 @@ class TabularRegressor(RegressorMixin, _TabularPredictor):
         return self._scores(X)[:, 0]
 
 
-def _copies_of(y: Any, cells: NDArray[Any], rows: NDArray[np.intp], frame: pd.DataFrame) -> list[str]:
+def _copies_of(
+    y: Any, cells: NDArray[Any], rows: NDArray[np.intp], unlabelled: NDArray[np.intp], frame: pd.DataFrame
+) -> list[str]:
     """Return the columns that hold y's labels, and have its name or its gaps. Another may equal a few by chance."""
     suspects: list[Any] = []
-    unlabelled = np.setdiff1d(np.arange(len(frame)), [*rows, *totals_rows(frame, name="the table")])
     if len(unlabelled):
         # One unlabelled row rules out most columns, which spares reading a wide table.
         empty = frame.columns[~_filled(frame.iloc[unlabelled[0]].to_numpy(object))]
